@@ -155,7 +155,7 @@ def test_a_named_rule_is_flagged_only_where_a_check_may_be_its_linter(flags):
 def test_a_granted_secret_is_found_and_not_repeated(flags, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", "plain words only")
     [flag] = flags(edited(PY, "", 'X = "plain words only"\n'), grants={"env": "SERVICE_TOKEN", "read": []})
-    assert (flag.kind, "plain" in flag.model_dump_json()) == ("secret", False)
+    assert (flag.kind, b"plain" in flag.encode()) == ("secret", False)
 
 
 def test_a_flood_of_one_kind_hides_no_other(flags):

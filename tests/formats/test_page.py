@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import get_args
 
+from msgspec import structs
+
 from sowloop.model.data import Record
 from sowloop.model.entry import KINDS
 from sowloop.model.evidence import Report
@@ -19,14 +21,14 @@ def rows(heading):
 
 
 def fields(kind):
-    return [name + "?" * (not field.is_required()) for name, field in kind.model_fields.items()]
+    return [field.name + "?" * (not field.required) for field in structs.fields(kind)]
 
 
 def parts(annotation):
     inner = get_args(annotation)
     if isinstance(annotation, type) and issubclass(annotation, Record):
         yield annotation
-        inner = [field.annotation for field in annotation.model_fields.values()]
+        inner = [field.type for field in structs.fields(annotation)]
     for each in inner:
         yield from parts(each)
 

@@ -63,7 +63,7 @@ def test_of_a_hidden_check_a_retry_learns_only_that_it_failed(world):
     assert "The hidden check secret failed." in prompts(world)[1]
     reports = [world.blob(run.report) for run in order.evidence.runs if run.report]
     assert reports
-    assert "canary" not in "".join([*prompts(world), order.model_dump_json(), *reports])
+    assert "canary" not in "".join([*prompts(world), order.encode().decode(), *reports])
 
 
 def test_a_check_that_prints_a_closed_file_shows_it_to_no_agent(world):

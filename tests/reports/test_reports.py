@@ -206,4 +206,4 @@ def test_a_damaged_report_is_read_or_refused(file, start, length, filler):
         if report := reader(format).finish(whole[:start] + filler + whole[start + length :]):
             ids = [*report.passed, *report.failed, *report.skipped]
             assert len(ids) == len(set(ids))
-            assert Report.model_validate_json(report.model_dump_json()) == report
+            assert Report.decode(report.encode()) == report

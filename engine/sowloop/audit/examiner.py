@@ -141,7 +141,7 @@ class Examiner:
         authority = _Recorded(shelf, seals, case.keyring, witnessed.ontology(terms.ontology))
         authorised = authority.authorise(beside(item) if terms.item_seal else item, time - _LAG)
         if authorised.terms != terms:
-            wrong = [name for name, value in terms if value != getattr(authorised.terms, name)]
+            wrong = [name for name, value in terms.whole().items() if value != authorised.terms.whole()[name]]
             raise BadEvidence("authority", f"the seals in force give other terms than it names: {some(wrong)}")
         agents = authorised.contract.sow.agents
         if agents and start.agent not in agents:

@@ -3,6 +3,8 @@
 from collections import OrderedDict
 from collections.abc import Iterator, MutableMapping
 
+import msgspec
+
 from sowloop.model.fold import R
 
 _AT_HAND = 256
@@ -14,10 +16,10 @@ class Packed(MutableMapping[str, R]):
     def __init__(self, name: str, kind: type[R]) -> None:
         self._kind = kind
         self._fresh: OrderedDict[str, R] = OrderedDict()
-        self._packed: dict[str, str] = {}
+        self._packed: dict[str, bytes] = {}
 
     def __getitem__(self, key: str) -> R:
-        return self._fresh[key] if key in self._fresh else self._kind.model_validate_json(self._packed[key])
+        return self._fresh[key] if key in self._fresh else msgspec.json.decode(self._packed[key], type=self._kind)
 
     def __setitem__(self, key: str, row: R) -> None:
         self._packed.pop(key, None)
@@ -25,7 +27,7 @@ class Packed(MutableMapping[str, R]):
         self._fresh.move_to_end(key)
         if len(self._fresh) > _AT_HAND:
             oldest, stale = self._fresh.popitem(last=False)
-            self._packed[oldest] = stale.model_dump_json(exclude_defaults=True)
+            self._packed[oldest] = msgspec.json.encode(stale)
 
     def __delitem__(self, key: str) -> None:
         del (self._fresh if key in self._fresh else self._packed)[key]

@@ -66,7 +66,7 @@ def hand_over(args: Namespace, command: str, origins: set[str], subjects: Sequen
         raise BadUsage("these come from different logs; sign a file for each")
     sign_to_file(args.out, find_key(args), origins.pop(), subjects)
     if args.json:
-        say_json({"file": str(args.out), "signed": [subject.model_dump(mode="json") for subject, _ in subjects]})
+        say_json({"file": str(args.out), "signed": [subject.whole() for subject, _ in subjects]})
     else:
         say(f"Signed into {args.out}. Nothing has been applied.")
         say("On the loop's machine: ", Styled(f"sowloop {command} --from {shlex.quote(args.out.name)}", "bold"))

@@ -30,17 +30,17 @@ def as_json(entry: Entry) -> dict[str, Any]:
             seal = Warrant.parse(body.warrant).subject(Seal)
             fields |= {"file": seal.file, "revoked": seal.revoked}
         case records.Decision():
-            fields |= Warrant.parse(body.warrant).subject(Choice).model_dump(mode="json")
+            fields |= Warrant.parse(body.warrant).subject(Choice).whole()
             fields["commit"] = body.landing.commit if body.landing else None
         case records.Recheck():
             fields |= {"proposal": body.proposal, "conflicts": body.conflicts}
             fields |= {"verdict": body.ruling.verdict, "reason": body.ruling.reason} if body.ruling else {}
         case records.Refusal() | records.Unwitnessed() | records.Control() | records.Merged():
-            fields = body.model_dump(mode="json") | fields
+            fields = body.whole() | fields
         case declared.StepTaken():
-            fields |= {"step": body.name, **body.model_dump(include={"run", "mode", "actor", "passed", "fault"})}
+            fields |= {"step": body.name, **body.whole("run", "mode", "actor", "fault")}
         case declared.Drill():
-            fields["checks"] = [check.model_dump(include={"id", "source", "fired", "note"}) for check in body.checks]
+            fields["checks"] = [check.whole("id", "source", "fired", "note") for check in body.checks]
         case declared.Passage() | declared.Retirement():
             fields |= Warrant.parse(body.warrant).claim.subject
     return fields
@@ -67,12 +67,12 @@ def order_json(order: records.WorkOrder) -> dict[str, Any]:
         "sandbox": evidence.sandbox or None,
         "ran_on": list(dict.fromkeys(PublicKey.parse(each.worker).fingerprint for each in evidence.ran)),
         "checked_on": PublicKey.parse(evidence.checked.worker).fingerprint if evidence.checked else None,
-        "hosts": evidence.hosts.model_dump(mode="json"),
-        "checks": [grade.model_dump(mode="json") for grade in ruling.checks],
-        "steps": [step.model_dump(mode="json") for step in evidence.conduct.steps],
+        "hosts": evidence.hosts.whole(),
+        "checks": [grade.whole() for grade in ruling.checks],
+        "steps": [step.whole() for step in evidence.conduct.steps],
         "context": evidence.conduct.context,
-        "flags": [flag.model_dump(mode="json") for flag in evidence.flags],
-        "deltas": [{**delta.model_dump(mode="json"), "digest": delta.digest} for delta in order.deltas],
+        "flags": [flag.whole() for flag in evidence.flags],
+        "deltas": [{**delta.whole(), "digest": delta.digest} for delta in order.deltas],
     }
 
 

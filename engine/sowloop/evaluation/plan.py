@@ -9,8 +9,6 @@ from functools import cached_property
 from itertools import product
 from typing import Literal
 
-from pydantic import Field
-
 from sowloop.admin.machine import toolchain_settings
 from sowloop.evaluation.suite import Exercise, Label, Script
 from sowloop.model.data import Record, digest
@@ -43,7 +41,7 @@ class Trial(Record):
     green: bool | None = None  # whether every visible check exited 0 as delivered; null if none ran
     correct: bool = False  # by the grader
     attempts: int = 0
-    usage: Usage = Field(default_factory=Usage)
+    usage: Usage = Usage()
     ms: int = 0
 
     @property

@@ -20,7 +20,7 @@ def as_json(suite: str, trials: Sequence[Trial]) -> dict[str, Any]:
         "suite": suite,
         "agents": [asdict(row) for row in rows(trials)],
         "goals": [asdict(goal) for goal in goals(trials)],
-        "trials": [trial.model_dump(mode="json") for trial in trials],
+        "trials": [trial.whole() for trial in trials],
     }
 
 

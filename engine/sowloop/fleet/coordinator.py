@@ -101,8 +101,8 @@ class Mandates:
             job=job,
             seals=seals,
             root=str(project.root),
-            object_format=project.trees.object_format,
+            object_format="sha256" if project.trees.object_format == "sha256" else "sha1",
             agents={name: Casting.for_agent(agent) for name, agent in settings.agents.items()},
             reviewer=reviewer_of(settings),
-            permissions=settings.permissions,
+            **dict(settings.permissions),
         )

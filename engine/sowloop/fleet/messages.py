@@ -7,9 +7,7 @@ stay, and an answer holds its call's digest, so no old answer is of any use. On 
 from datetime import date
 from typing import ClassVar, Literal, Self
 
-from pydantic import NonNegativeInt
-
-from sowloop.model.data import Digest, GitId, Record, from_base64, to_base64
+from sowloop.model.data import Count, Digest, GitId, Record, from_base64, to_base64
 from sowloop.model.envelope import pae
 from sowloop.model.keys import PublicKey, Signer
 from sowloop.model.usage import Usage
@@ -20,9 +18,9 @@ class Offer(Record):
 
     origin: str
     run: Digest
-    turn: NonNegativeInt  # among the offers of this run
+    turn: Count  # among the offers of this run
     desk: str  # the coordinator's task queue
-    patience_ms: NonNegativeInt
+    patience_ms: Count
 
 
 class Label(Record):
@@ -30,12 +28,12 @@ class Label(Record):
 
     day: date
     digest: Digest
-    size: NonNegativeInt
+    size: Count
 
 
 class Hello(Record):
-    turn: NonNegativeInt
-    attempt: NonNegativeInt  # Temporal's count: a later attempt displaces an earlier one
+    turn: Count
+    attempt: Count  # Temporal's count: a later attempt displaces an earlier one
     bases: tuple[GitId, ...] = ()  # the latest that it holds
     agents: tuple[str, ...] = ()  # those that its own settings define
 
@@ -64,11 +62,11 @@ class Call(_Signed):
     worker: str
     run: Digest
     stay: str  # random
-    number: NonNegativeInt  # within the stay
-    keys: NonNegativeInt  # how many of the log's warrants about keys the worker has
+    number: Count  # within the stay
+    keys: Count  # how many of the log's warrants about keys the worker has
     about: Literal["hello", "reply", "fault", "doing", "allows", "charge"]
     hello: Hello | None = None
-    step: NonNegativeInt = 0  # that it replies to
+    step: Count = 0  # that it replies to
     parcel: Label | None = None
     text: str = ""  # the fault, or what it is doing
     usage: Usage | None = None

@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NoReturn
 
-from pydantic import AwareDatetime
 from temporalio.api.enums.v1 import TaskQueueKind, TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, PollWorkflowTaskQueueRequest
@@ -16,7 +15,7 @@ from temporalio.service import RPCError
 
 from sowloop.fleet.temporal import RPC, Connection
 from sowloop.ledger.ledger import Ledger
-from sowloop.model.data import Record
+from sowloop.model.data import Record, Time
 from sowloop.model.fleet import Fleet
 from sowloop.model.keys import PublicKey
 from sowloop.store.clock import now
@@ -30,7 +29,7 @@ class Worker(Record):
     fingerprint: str
     host: str = ""
     state: Literal["online", "offline", "unadmitted"]
-    seen: AwareDatetime | None = None
+    seen: Time | None = None
 
 
 def identity(key: PublicKey) -> str:

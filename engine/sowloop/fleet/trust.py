@@ -67,7 +67,9 @@ class Mandate(Record):
     object_format: Literal["sha1", "sha256"]
     agents: dict[str, Casting]
     reviewer: str | None = None
-    permissions: Permissions
+    deny: tuple[str, ...] = ()  # the coordinator's own permissions
+    ask: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
 
     def contract(self, blobs: Blobs, keyring: Keyring, now: datetime, other_types: VerifyOtherTypes) -> Contract:
         """Authorise the terms afresh, by the rules that the coordinator used. Raises BadEvidence."""
@@ -104,9 +106,9 @@ class Mandate(Record):
             elif name in agents:
                 given = {"command": casting.command} if casting.command and not agents[name].cli else {}
                 agents[name] = agents[name].model_copy(update={**given, "retry_with": casting.retry_with})
-        theirs, mine = self.permissions, own.permissions
+        mine = own.permissions
         permissions = Permissions(
-            deny=(*theirs.deny, *mine.deny), ask=(*theirs.ask, *mine.ask), allow=theirs.allow or mine.allow
+            deny=(*self.deny, *mine.deny), ask=(*self.ask, *mine.ask), allow=self.allow or mine.allow
         )
         reviewer = self.reviewer if self.reviewer in agents else None
         return own.model_copy(

@@ -63,7 +63,7 @@ class Tracer:
         if isinstance(value, str):
             return self.scrub(value)
         if isinstance(value, Call):
-            return Call(**self._clean(dict(value)))
+            return Call(**self._clean(value.whole()))
         if isinstance(value, dict):
             return {key: self._clean(inner) for key, inner in value.items()}
         if isinstance(value, list | tuple):

@@ -3,9 +3,11 @@
 import sqlite3
 from collections.abc import Iterator, MutableMapping
 
+import msgspec
+
 from sowloop.model.fold import R
 
-SCHEMA = "CREATE TABLE IF NOT EXISTS fold (name TEXT, key TEXT, value TEXT, PRIMARY KEY (name, key)) WITHOUT ROWID"
+SCHEMA = "CREATE TABLE IF NOT EXISTS fold (name TEXT, key TEXT, value BLOB, PRIMARY KEY (name, key)) WITHOUT ROWID"
 
 
 class Table(MutableMapping[str, R]):
@@ -16,10 +18,10 @@ class Table(MutableMapping[str, R]):
         row = self._db.execute("SELECT value FROM fold WHERE name = ? AND key = ?", (self._name, key)).fetchone()
         if row is None:
             raise KeyError(key)
-        return self._kind.model_validate_json(row[0])
+        return msgspec.json.decode(row[0], type=self._kind)
 
     def __setitem__(self, key: str, value: R) -> None:
-        row = (self._name, key, value.model_dump_json(exclude_defaults=True))
+        row = (self._name, key, msgspec.json.encode(value))
         self._db.execute("INSERT OR REPLACE INTO fold VALUES (?, ?, ?)", row)
 
     def __delitem__(self, key: str) -> None:

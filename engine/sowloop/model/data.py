@@ -7,67 +7,94 @@ an empty list) is left out, so a later version can add a field without changing 
 import base64
 import binascii
 import hashlib
-import json
 import re
-from typing import Annotated, Any, Self
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, Self, dataclass_transform
 
+import msgspec
 import rfc8785
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
-from pydantic_core import from_json, to_json
+from msgspec import Meta
 
 from sowloop.model.errors import BadEvidence
 
-Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 """SHA-256, in hex. It names files, so nothing else may pass for one."""
 
-GitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+GitId = Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
 """The id of a git object. It reaches git's command line, so nothing else may pass for one."""
 
+_ROUNDED = 2**53  # by other parsers
+Integer = Annotated[int, Meta(gt=-_ROUNDED, lt=_ROUNDED)]
+Count = Annotated[int, Meta(ge=0, lt=_ROUNDED)]
+Ordinal = Annotated[int, Meta(ge=1, lt=_ROUNDED)]
+Time = Annotated[datetime, Meta(tz=True)]
 
-class Record(BaseModel):
-    """Frozen data that a program wrote."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class _ByKeyword(msgspec.StructMeta):
+    """Sets the one option of a struct that its subclasses don't inherit."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any], **options: Any) -> "_ByKeyword":
+        return super().__new__(cls, name, bases, body, kw_only=True, **options)
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(msgspec.field,))
+class Record(msgspec.Struct, metaclass=_ByKeyword, frozen=True, omit_defaults=True, gc=False):
+    """Frozen data that a program wrote. Its types are checked when it is read."""
 
     def plain(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True)
+        """As it is written: without the fields that are empty."""
+        fields = ((name, getattr(self, name), empty) for name, empty in _defaults(type(self)))
+        return {name: _plain(value, Record.plain) for name, value, empty in fields if value != empty}
+
+    def whole(self, *only: str) -> dict[str, Any]:
+        """As programs are shown it: with every field, or with those named."""
+        return {name: _plain(getattr(self, name), Record.whole) for name in only or self.__struct_fields__}
 
     def encode(self) -> bytes:
         return canonical(self.plain())
 
     def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        return msgspec.structs.replace(self, **changes)
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        strict_json(data)
-        return cls._typed(data)
+        return cls.of(strict_json(data))
 
     @classmethod
     def of(cls, plain: object) -> Self:
         """From a part of some JSON that has been read."""
-        return cls._typed(to_json(plain))
-
-    @classmethod
-    def _typed(cls, data: bytes) -> Self:
         try:
             # Strictly, or "0" and false would be an exit code of 0 here, and something else to another verifier.
-            return cls.model_validate_json(data, strict=True)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, (cls.__name__, *first["loc"])))
-            raise BadEvidence("encoding", f"{where[:200]}: {first['msg']}") from None
+            return msgspec.convert(plain, cls, strict=True)
+        except msgspec.ValidationError as error:
+            raise BadEvidence("encoding", f"{cls.__name__}: {str(error)[:300]}") from None
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":"))
-_UNCOMMON_NUMBER = re.compile(r"(?:^|[:,\[])-?(?:\d{16}|\d+[.e][-+e\d]+(?:[,}\]]|$))")
-_LONG_INTEGER = re.compile(rb"[:,\[]-?\d{16}")
+@cache
+def _defaults(kind: type[Record]) -> list[tuple[str, object]]:
+    fields = msgspec.structs.fields(kind)
+    return [(f.name, f.default if f.default_factory is msgspec.NODEFAULT else f.default_factory()) for f in fields]
+
+
+def _plain(value: object, record: Callable[[Record], dict[str, Any]]) -> Any:
+    if isinstance(value, Record):
+        return record(value)
+    if isinstance(value, tuple | list):
+        return [_plain(each, record) for each in value]
+    if isinstance(value, dict):
+        return {key: _plain(each, record) for key, each in value.items()}
+    return msgspec.to_builtins(value)
+
+
+_UNCOMMON_NUMBER = re.compile(rb"(?:^|[:,\[])-?(?:\d{16}|\d+[.e][-+e\d]+(?:[,}\]]|$))")
 
 
 def canonical(value: Any) -> bytes:
-    # Five times as fast, and the same bytes where the text is ASCII and each number is a short integer.
-    text = _ENCODER.encode(value)
-    return text.encode() if text.isascii() and not _UNCOMMON_NUMBER.search(text) else rfc8785.dumps(value)
+    # Far quicker, and the same bytes where the text is ASCII and each number is a short integer.
+    data = msgspec.json.encode(value, order="sorted")
+    return data if data.isascii() and not _UNCOMMON_NUMBER.search(data) else rfc8785.dumps(value)
 
 
 def digest(data: bytes) -> str:
@@ -78,12 +105,10 @@ def strict_json(data: bytes) -> Any:
     """Read JSON that has one meaning. Parsers disagree about which of two equal keys wins, so it must be what writing
     it again gives."""
     try:
-        value = from_json(data, allow_inf_nan=False)
-        if _LONG_INTEGER.search(data):
-            rfc8785.dumps(value)  # it refuses one that other parsers would round
-        if to_json(value) == data:
+        value = msgspec.json.decode(data)
+        if msgspec.json.encode(value) == data:
             return value
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadEvidence("encoding", f"not strict JSON: {str(error)[:200]}") from None
     raise BadEvidence("encoding", "the JSON repeats a key, or is not in its one compact spelling")
 

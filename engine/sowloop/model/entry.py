@@ -10,13 +10,10 @@ record's subject is the log that it extends. A record's id is the SHA-256 of its
 """
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated, Any, Self
-
-from pydantic import AwareDatetime, Field
+from typing import Any, Self
 
 from sowloop.model import records
-from sowloop.model.data import Digest, Record, canonical, digest, strict_json
+from sowloop.model.data import Count, Digest, Record, Time, canonical, digest, strict_json
 from sowloop.model.envelope import Envelope
 from sowloop.model.errors import BadEvidence
 from sowloop.model.keys import Signer
@@ -50,9 +47,13 @@ _BY_TYPE = {predicate_type(kind): kind for kind in KINDS}
 
 class Place(Record):
     origin: str
-    index: int
+    index: Count
     root: Digest
-    time: Annotated[AwareDatetime, Field(gt=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
+    time: Time
+
+    def __post_init__(self) -> None:
+        if not 1970 <= self.time.year < 9000:  # or a little arithmetic on it would overflow
+            raise ValueError("its time is out of range")
 
 
 @dataclass(frozen=True)

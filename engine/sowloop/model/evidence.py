@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime, Field, NonNegativeInt
-
-from sowloop.model.data import Digest, GitId, Record
+from sowloop.model.data import Count, Digest, GitId, Integer, Record, Time
 from sowloop.model.usage import Usage
 
 Tree = Literal["base", "deliverable", "base_tests", "base_source", "emptied"]
@@ -50,14 +48,14 @@ class Run(Record):
 
     check: str
     on: Tree
-    number: NonNegativeInt = 0  # among this check's runs on this tree
-    exit: int
+    number: Count = 0  # among this check's runs on this tree
+    exit: Integer
     cut: Cut | Literal["setup", "no_source"] | None = None  # why it didn't run to its own end, or at all
     altered: tuple[str, ...] = ()  # tracked files that it changed
     report: Digest | None = None  # an evidence blob that holds a Report
     output: Digest | None = None  # a private blob
-    ms: NonNegativeInt = 0
-    hosts: Hosts = Field(default_factory=Hosts)
+    ms: Count = 0
+    hosts: Hosts = Hosts()
     reused: bool = False  # taken from an earlier work order on the same base
 
 
@@ -89,12 +87,12 @@ class Conduct(Record):
     asked: Literal["agent_asked", "permission_asked"] | None = None
     message: str = ""  # the question, the fault or the summary
     call: str = ""  # what `retry --allow` must name, after `permission_asked`
-    retry_at: AwareDatetime | None = None  # when a usage limit resets
-    usage: Usage = Field(default_factory=Usage)
-    ms: NonNegativeInt = 0
+    retry_at: Time | None = None  # when a usage limit resets
+    usage: Usage = Usage()
+    ms: Count = 0
     model: str = ""
     login: bool = False  # it was lent a login file
-    hosts: Hosts = Field(default_factory=Hosts)
+    hosts: Hosts = Hosts()
     context: Digest | None = None  # a private blob: the prompt
     trace: Digest | None = None  # a private blob
     output: Digest | None = None  # a private blob
@@ -109,7 +107,7 @@ class Flag(Record):
     kind: str
     message: str
     path: str = ""
-    line: NonNegativeInt = 0
+    line: Count = 0
 
 
 class Review(Record):
@@ -117,7 +115,7 @@ class Review(Record):
 
     approves: bool
     message: str = ""
-    usage: Usage = Field(default_factory=Usage)
+    usage: Usage = Usage()
     trace: Digest | None = None  # a private blob
 
 
@@ -132,7 +130,7 @@ class Attestation(Record):
 class Evidence(Record):
     sandbox: str  # the sandbox in force, or "none"
     change: Change
-    conduct: Conduct = Field(default_factory=Conduct)
+    conduct: Conduct = Conduct()
     setup: Run | None = None  # on the base
     runs: tuple[Run, ...] = ()  # in the order that they were asked for
     flags: tuple[Flag, ...] = ()

@@ -8,10 +8,10 @@ from collections.abc import MutableMapping
 from datetime import date
 from typing import Protocol, TypeVar
 
-from pydantic import AwareDatetime, Field
+from msgspec import field
 
 from sowloop.model import records
-from sowloop.model.data import Digest, GitId, Record
+from sowloop.model.data import Digest, GitId, Record, Time
 from sowloop.model.entry import Entry
 from sowloop.model.errors import BadEvidence
 from sowloop.model.keyring import Keyring
@@ -39,7 +39,7 @@ def in_memory(name: str, kind: type[R]) -> MutableMapping[str, R]:
 class Running(Record):
     id: Digest
     index: int
-    since: AwareDatetime
+    since: Time
     start: Started
     cancelled: bool = False
 
@@ -60,12 +60,12 @@ class Tally(Record):
 
     attempts: int = 0
     ms: int = 0  # of agents' time
-    usage: Usage = Field(default_factory=Usage)
-    verdicts: dict[str, int] = Field(default_factory=dict)
+    usage: Usage = Usage()
+    verdicts: dict[str, int] = field(default_factory=dict)
 
 
 class Pause(Record):
-    since: AwareDatetime
+    since: Time
 
 
 class Fold:

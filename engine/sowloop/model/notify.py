@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from sowloop.model.data import Record, digest
+from sowloop.model.data import Record, Time, digest
 from sowloop.model.form import Command, Form, Many, Seconds
 
 Event = Literal["proposed", "parked", "refused", "daily_budget", "agent_fault", "drill_failed", "fault"]
@@ -44,6 +44,6 @@ class Notification(Record):
     item: str | None
     reason: str | None
     text: str  # one line, for a person
-    time: AwareDatetime
+    time: Time
     repository: str
     order: str | None = None  # the work order that it is about

@@ -3,9 +3,7 @@
 from datetime import datetime
 from typing import Self
 
-from pydantic import AwareDatetime, Field
-
-from sowloop.model.data import Digest, Record
+from sowloop.model.data import Digest, Record, Time
 from sowloop.model.records import Started, Terms, WorkOrder
 from sowloop.model.usage import Usage
 from sowloop.model.warrant import Release
@@ -16,14 +14,14 @@ _OUT_OF_BOUNDS = ("bad_deliverable", "out_of_scope")
 
 class Progress(Record):
     terms: Terms | None = None  # at its last start
-    due: AwareDatetime | None = None  # the occurrence that it last ran for
+    due: Time | None = None  # the occurrence that it last ran for
     settled: bool = False  # that occurrence is over
     attempts: int = 0
-    spent: Usage = Field(default_factory=Usage)
+    spent: Usage = Usage()
     interruptions: int = 0  # in a row
     faults: int = 0  # of the agent, in a row
-    ended: AwareDatetime | None = None
-    retry_at: AwareDatetime | None = None  # when the agent's usage limit resets
+    ended: Time | None = None
+    retry_at: Time | None = None  # when the agent's usage limit resets
     parked: str = ""  # the reason
     call: str = ""  # what it is parked to ask for
     allowed: tuple[str, ...] = ()

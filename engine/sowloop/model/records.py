@@ -3,9 +3,7 @@
 from datetime import date
 from typing import ClassVar, Literal
 
-from pydantic import AwareDatetime, PositiveInt, field_validator
-
-from sowloop.model.data import Digest, GitId, Record, digest
+from sowloop.model.data import Digest, GitId, Ordinal, Record, Time, digest
 from sowloop.model.evidence import Evidence
 from sowloop.model.ruling import TABLE, Ruling
 from sowloop.model.terms import Status
@@ -88,13 +86,13 @@ class Sealing(Body):
 class Started(Body):
     KIND = "started"
     terms: Terms
-    attempt: PositiveInt
+    attempt: Ordinal
     title: str
     base: Base
     agent: str
     settings: Digest
     day: date  # in the configured zone: the day whose budget it spends
-    due: AwareDatetime | None = None  # which occurrence of a recurring item
+    due: Time | None = None  # which occurrence of a recurring item
 
 
 class WorkOrder(Body):
@@ -104,16 +102,13 @@ class WorkOrder(Body):
     run: Digest  # the id of the `started` record
     start: Started
     evidence: Evidence
-    rules: PositiveInt
+    rules: Ordinal
     ruling: Ruling
     deltas: tuple[Delta, ...] = ()  # the proposal
 
-    @field_validator("ruling")
-    @classmethod
-    def _is_a_row(cls, ruling: Ruling) -> Ruling:
-        if ruling.reason not in TABLE:
+    def __post_init__(self) -> None:
+        if self.ruling.reason not in TABLE:
             raise ValueError("its reason is not in the verdict table")
-        return ruling
 
     @property
     def item(self) -> str:
@@ -129,7 +124,7 @@ class Recheck(Body):
     base: Base
     conflicts: tuple[str, ...] = ()
     evidence: Evidence | None = None
-    rules: PositiveInt
+    rules: Ordinal
     ruling: Ruling | None = None
 
 

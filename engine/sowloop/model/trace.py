@@ -23,9 +23,7 @@ The built-in agent's conversation is a fold over these steps, so a trace is all 
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import AwareDatetime, Field, NonNegativeInt
-
-from sowloop.model.data import Record
+from sowloop.model.data import Count, Record, Time
 from sowloop.model.usage import Usage
 
 Kind = Literal[
@@ -72,9 +70,9 @@ class Call(Record):
 
 class Step(Record):
     kind: Kind
-    time: AwareDatetime
+    time: Time
     state: State | None = None  # of the built-in agent's run
-    ms: NonNegativeInt = 0
+    ms: Count = 0
     text: str = ""
     fault: Fault | None = None
     role: Role | None = None
@@ -83,7 +81,7 @@ class Step(Record):
     calls: tuple[Call, ...] = ()
     opaque: str = ""  # what the vendor wants back with the reply, such as signed reasoning
     stop: str = ""
-    usage: Usage = Field(default_factory=Usage)
+    usage: Usage = Usage()
     tool: str = ""
     id: str = ""
     arguments: str = ""
@@ -91,8 +89,8 @@ class Step(Record):
     asks: str = ""  # the call that an owner must allow
     name: str = ""
     tree: str = ""
-    kept: NonNegativeInt = 0
-    given: NonNegativeInt = 0
+    kept: Count = 0
+    given: Count = 0
 
 
 def read_steps(data: bytes) -> list[Step]:

@@ -2,19 +2,17 @@
 
 from typing import Protocol
 
-from pydantic import NonNegativeInt
-
-from sowloop.model.data import Record
+from sowloop.model.data import Count, Record
 
 NANO = 10**9
 
 
 class Usage(Record):
-    calls: NonNegativeInt = 0
-    input_tokens: NonNegativeInt = 0  # all of them, cached or not
-    cached_tokens: NonNegativeInt = 0
-    output_tokens: NonNegativeInt = 0
-    nano_usd: NonNegativeInt = 0  # an integer, since records hold no floats
+    calls: Count = 0
+    input_tokens: Count = 0  # all of them, cached or not
+    cached_tokens: Count = 0
+    output_tokens: Count = 0
+    nano_usd: Count = 0  # an integer, since records hold no floats
     unpriced: bool = False  # some of the cost is unknown, so `nano_usd` is only a floor
 
     @property

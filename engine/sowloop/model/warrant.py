@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import AwareDatetime, Field
+from msgspec import field
 
-from sowloop.model.data import Digest, Record, canonical, digest
+from sowloop.model.data import Count, Digest, Record, Time, canonical, digest
 from sowloop.model.errors import BadEvidence
 from sowloop.model.sshsig import BEGIN, END, SshSignature
 
@@ -48,7 +48,7 @@ class Seal(Subject):
     TYPE = "seal"
     file: str  # its path, without the extension
     sha256: Digest | None = None
-    hidden: dict[str, Digest] = Field(default_factory=dict)
+    hidden: dict[str, Digest] = field(default_factory=dict)
     revoked: bool = False
 
 
@@ -73,11 +73,11 @@ class Release(Subject):
 
 class Claim(Record):
     type: str
-    version: int
+    version: Count
     origin: str
     subject: dict[str, Any]
     previous: Digest | None
-    time: AwareDatetime
+    time: Time
 
 
 S = TypeVar("S", bound=Subject)

@@ -8,7 +8,7 @@ import logging
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from pydantic import Field
+from msgspec import field
 
 from sowloop.model.data import GitId, Record
 from sowloop.model.errors import BadEvidence, Denied, SowloopError
@@ -29,7 +29,7 @@ class Plan(Record):
     checkout: str = ""  # the working tree that has the branch, if one does
     code: GitId  # the tree that git is to bring that checkout to
     written: tuple[Rewrite, ...] = ()  # governed files, in the project's own working tree
-    staged: dict[str, GitId] = Field(default_factory=dict)  # and in its index
+    staged: dict[str, GitId] = field(default_factory=dict)  # and in its index
 
     @property
     def landing(self) -> Landing:

@@ -27,7 +27,7 @@ def run(args: Namespace) -> int:
         raise (InvalidFile(*refusal.problems) if refusal.problems else refusal) from None
     record = outcome.record
     if args.json:
-        checks = [check.model_dump(include={"id", "source", "fired", "note"}) for check in record.checks]
+        checks = [check.whole("id", "source", "fired", "note") for check in record.checks]
         say_json({"ok": not record.silent, "id": outcome.entry.id, "checks": checks, **asdict(outcome.findings)})
     else:
         _tell(outcome)

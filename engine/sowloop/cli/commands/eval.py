@@ -83,7 +83,7 @@ def _maze(args: Namespace, folder: Path) -> None:
             for escape in runs.escapes(name, models, args.size, args.trials or 10, results):
                 escapes.append(escape)
                 _progress(f"{name}, maze {escape.seed}, {escape.way}: {'escaped' if escape.escaped else 'lost'}")
-    plain = {"suite": "maze", "ways": runs.summarise(escapes), "trials": [e.model_dump(mode="json") for e in escapes]}
+    plain = {"suite": "maze", "ways": runs.summarise(escapes), "trials": [e.whole() for e in escapes]}
     _deliver(args, folder, [runs.table(escapes)], plain, pictures.report(escapes))
 
 

@@ -44,7 +44,7 @@ def run(args: Namespace) -> None:
     except MachineFault as fault:
         workers, report = [], replace(report, warnings=[*report.warnings, str(fault)])
     if args.json:
-        roll = [worker.model_dump(mode="json") for worker in workers]
+        roll = [worker.whole() for worker in workers]
         return say_json({**_as_json(report, settings.zone), "workers": roll})
     _say_summary(report, Counter(worker.state for worker in workers) if settings.fleet else None)
     if args.all and workers:

@@ -97,7 +97,7 @@ def _message(agent: Agent, message: Message) -> dict[str, Any]:
 def reply(events: Iterable[dict[str, Any]]) -> Reply:
     deltas, stop = [], ""
     for event in events:
-        for choice in (_Chunk.model_validate(event).choices or [])[:1]:
+        for choice in (_Chunk.of(event).choices or [])[:1]:
             deltas.append(choice.delta or choice.message or _Delta())
             stop = choice.finish_reason or stop
     if not stop:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from pydantic import Field
+from msgspec import field
 
 from sowloop.harness.keys import base_url
 from sowloop.harness.models.model import Message, Reply, Request, Unanswered, echoed
@@ -24,7 +24,7 @@ class _Block(Record):
     text: str = ""
     id: str = ""
     name: str = ""
-    input: dict[str, Any] = Field({})
+    input: dict[str, Any] = field(default_factory=dict)
     partial_json: str = ""
     thinking: str = ""
     signature: str = ""
@@ -37,7 +37,7 @@ class _Event(Record):
     index: int = 0
     content_block: _Block | None = None
     delta: _Block | None = None
-    content: list[_Block] = Field([])  # from a server that doesn't stream
+    content: list[_Block] = field(default_factory=list)  # from a server that doesn't stream
     stop_reason: str | None = None
 
 
@@ -91,7 +91,7 @@ def _blocks(agent: Agent, message: Message) -> list[dict[str, Any]]:
 def reply(events: Iterable[dict[str, Any]]) -> Reply:
     pieces: dict[int, list[_Block]] = {}
     stop = ""
-    for event in map(_Event.model_validate, events):
+    for event in map(_Event.of, events):
         pieces |= {index: [block] for index, block in enumerate(event.content)}
         if event.type in ("content_block_start", "content_block_delta"):
             pieces.setdefault(event.index, []).append(event.content_block or event.delta or _Block())
@@ -100,7 +100,7 @@ def reply(events: Iterable[dict[str, Any]]) -> Reply:
         raise Unanswered("the model's reply broke off before its end", transient=True)
     blocks = [_joined(parts) for parts in pieces.values()]
     thoughts = [
-        block.model_dump(include={"type", "thinking", "signature"} if block.type == "thinking" else {"type", "data"})
+        block.whole("type", "thinking", "signature") if block.type == "thinking" else block.whole("type", "data")
         for block in blocks
         if block.type in ("thinking", "redacted_thinking")
     ]

@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import ValidationError
-
 from sowloop.harness.allowance import Allowance, Stopped
 from sowloop.harness.keys import key, key_name, key_problem
 from sowloop.harness.models import chat, messages, textual
@@ -15,6 +13,7 @@ from sowloop.harness.models.pricing import priced
 from sowloop.harness.models.refusals import refusal
 from sowloop.harness.models.wire import Wire
 from sowloop.model.agents import Agent, chain
+from sowloop.model.errors import BadEvidence
 from sowloop.model.usage import Usage
 
 
@@ -58,7 +57,7 @@ class Served:
                 return replace(reply, usage=priced(agent, self.name, wire.tokens()))
         except Stopped:  # the server has the request, and will bill for it
             failure, wire = Unanswered("the run ended during the request"), wire or Wire(len(body), False)
-        except ValidationError:
+        except BadEvidence:
             failure = Unanswered(f"the model's server doesn't answer in the {agent.api} protocol; check `api`")
         except Unanswered as error:
             failure = error

@@ -7,13 +7,14 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from sowloop.model.data import canonical
 from sowloop.model.errors import MachineFault, needing
 from sowloop.model.notify import Notification, Target
 
 
 def send(notification: Notification, target: Target, root: Path, path: tuple[str, ...]) -> None:
     """Raises MachineFault."""
-    body = notification.model_dump_json().encode()
+    body = canonical(notification.whole())
     if target.command:
         _by_command(target.command, body, target.timeout, root, path)
     elif target.url and target.url.lower().startswith(("http://", "https://")):

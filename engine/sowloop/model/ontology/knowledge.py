@@ -6,10 +6,10 @@ As in the fold itself, a record that can't follow those before it raises BadEvid
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pydantic import AwareDatetime, Field
+from msgspec import field
 
 from sowloop.model import records
-from sowloop.model.data import Digest, GitId, Record
+from sowloop.model.data import Digest, GitId, Record, Time
 from sowloop.model.errors import BadEvidence
 from sowloop.model.evidence import Taken
 from sowloop.model.ontology.records import Drill, Passage, Passing, Retirement, Retiring, StepTaken
@@ -28,7 +28,7 @@ class Provenance(Record):
     witness: Digest
     item: str
     sow: str
-    usage: Usage = Field(default_factory=Usage)  # of every attempt that led to the witness
+    usage: Usage = Usage()  # of every attempt that led to the witness
     ms: int = 0  # of the agent, in the last one
     attempts: int = 1
 
@@ -37,7 +37,7 @@ class Offer(Record):
     """What approving an item's proposal will need to know of its work order."""
 
     source: Provenance
-    sealed: dict[str, str] = Field(default_factory=dict)  # the command of each check that an owner sealed
+    sealed: dict[str, str] = field(default_factory=dict)  # the command of each check that an owner sealed
 
 
 class Reached(Record):
@@ -68,14 +68,14 @@ class Passed(Record):
 
 class Fired(Record):
     drill: Digest
-    time: AwareDatetime
+    time: Time
     fired: bool
 
 
 class Walk(Record):
     """A mode that is under way. It outlasts a work order that is suspended or parked."""
 
-    asked: tuple[Digest, AwareDatetime | None]  # the item's revision, and which occurrence of it
+    asked: tuple[Digest, Time | None]  # the item's revision, and which occurrence of it
     steps: tuple[Taken, ...] = ()
     call: str = ""  # what it is parked to ask for
     answer: Digest | None = None  # the `retry` record that answered, until a step takes it
@@ -138,7 +138,7 @@ class Knowledge:
                 )
 
     def decided(self, index: int, witness: str, decision: records.Decision, chosen: Sequence[Delta]) -> None:
-        offer, commit = self.offers.pop(decision.item, None), decision.landing and decision.landing.commit
+        offer, commit = self.offers.pop(decision.item, None), decision.landing.commit if decision.landing else None
         for delta in chosen:
             if delta.kind == "state":
                 self.states[delta.target] = Reached(state=delta.value, witness=witness)

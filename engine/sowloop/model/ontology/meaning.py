@@ -5,7 +5,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from sowloop.model.data import Digest
 from sowloop.model.form import At, Form, Glob, Many, Name, RelativePath, Text
 from sowloop.model.terms import Trial
 
@@ -96,7 +95,7 @@ class Constraint(Trial):
     covers: Annotated[Many[Glob], Field(min_length=1, description="It runs when a change touches one of these.")]
     type: Name | None = Field(None, description="Such as architecture, security or style.")
     decision: Name | None = Field(None, description="The decision that it comes from.")
-    witness: Digest | None = Field(None, description="The work order that discovered it, if an agent did.")
+    witness: str | None = Field(None, pattern="^[0-9a-f]{64}$", description="The work order that found it, if any did.")
 
     @property
     def criterion(self) -> Literal["normative", "discovered"]:

@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeInt
-
-from sowloop.model.data import Digest, Record
+from sowloop.model.data import Count, Digest, Record
 from sowloop.model.evidence import Evidence, Taken
 from sowloop.model.records import Base, Body
 from sowloop.model.warrant import Subject
@@ -18,7 +16,7 @@ class StepTaken(Body):
     item: str
     mode: str
     definition: Digest  # of the mode
-    number: NonNegativeInt = 0  # of the steps before it; 0 begins the mode afresh
+    number: Count = 0  # of the steps before it; 0 begins the mode afresh
     name: str
     actor: Literal["agent", "command", "human"]
     agent: str = ""

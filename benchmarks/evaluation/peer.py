@@ -10,8 +10,8 @@ from sowloop.evaluation.suite import BUILT_IN, load
 from sowloop.judge.bench import Bench
 from sowloop.judge.workshop import Workshop
 from sowloop.model.contract import Contract
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Grants
+from sowloop.settings import Settings
 from world import TOOLCHAIN, World
 
 PEER = MINI.parents[1].resolve()

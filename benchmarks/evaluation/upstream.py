@@ -14,10 +14,10 @@ from pathlib import Path
 
 from common import SOWLOOP, report
 from sowloop.evaluation.history import fixes
-from sowloop.model.document import dump
 from sowloop.model.ruling import TABLE
 from sowloop.model.terms import Sow
 from sowloop.store.project import Project
+from sowloop.store.writing import dump
 from world import PYTEST, TOOLCHAIN
 
 COMMITS = 28

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from sowloop.harness.world import Move as Move
     from sowloop.harness.world import World as World
     from sowloop.harness.world import parameters as parameters
-    from sowloop.model.agents import Agent as Agent
     from sowloop.model.errors import SowloopError as SowloopError
+    from sowloop.settings.agents import Agent as Agent
 
 _HOMES = {
-    "Agent": "model.agents",
+    "Agent": "settings.agents",
     "Allowance": "harness.allowance",
     "Cast": "harness.play",
     "Consequence": "harness.world",

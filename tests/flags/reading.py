@@ -8,8 +8,8 @@ from sowloop.judge.flags import find_flags
 from sowloop.judge.workshop import Workshop
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Change
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Item, Sow
+from sowloop.settings import Settings
 
 SUITE = {"id": "suite", "run": "python -m pytest", "report": "junit", "covers": "**"}
 

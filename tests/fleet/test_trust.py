@@ -10,13 +10,13 @@ from sowloop.fleet.coordinator import Mandates
 from sowloop.fleet.home import Home
 from sowloop.fleet.trust import Casting, Trust
 from sowloop.ledger.ledger import Ledger
-from sowloop.model.agents import Agent
 from sowloop.model.errors import BadEvidence, BadUsage
 from sowloop.model.keys import Signer
 from sowloop.model.permissions import Permissions
 from sowloop.model.records import Genesis, Keys, Sealing
-from sowloop.model.settings import Settings
 from sowloop.runner.job import Job
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent
 from sowloop.store.clock import now
 from sowloop.store.ssh import OwnerKey, verify_with_ssh_keygen
 from world import World, new_key

@@ -4,12 +4,13 @@ from sowloop.harness.enforcement import unenforceable, unreadable
 from sowloop.harness.keys import key
 from sowloop.harness.models.pricing import Tokens, priced
 from sowloop.harness.surface import surface
-from sowloop.model.agents import Agent, HarnessTerms, for_attempt
 from sowloop.model.contract import Contract
 from sowloop.model.errors import InvalidFile
 from sowloop.model.globs import matches
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Item, Sow
+from sowloop.model.tools import HarnessTerms
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent, for_attempt
 
 LOCAL = {"api": "openai", "base_url": "http://127.0.0.1:1/v1", "model": "scripted"}
 AGENTS = {

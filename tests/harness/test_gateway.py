@@ -8,11 +8,11 @@ import pytest
 
 from harness.scripted import Raw, Say
 from sowloop.harness.programs.gateway import Gateway
+from sowloop.harness.trace import spent
 from sowloop.harness.tracer import Tracer
-from sowloop.model.agents import Agent
 from sowloop.model.terms import Budget
-from sowloop.model.trace import spent
 from sowloop.model.usage import Usage
+from sowloop.settings.agents import Agent
 
 KEY = "key-canary-7741"
 CHAT = "/v1/chat/completions"

@@ -14,7 +14,7 @@ from sowloop.harness.play import Cast, play
 from sowloop.harness.states import TRANSITIONS, advance
 from sowloop.harness.tracer import Tracer
 from sowloop.harness.world import Consequence, Move, parameters
-from sowloop.model.agents import Agent
+from sowloop.settings.agents import Agent
 
 UP, LEAVE = call("climb", by=1), call("leave")
 BOTH = pytest.mark.parametrize("api", ["openai", "anthropic"])

@@ -11,7 +11,7 @@ import pytest
 from harness.scripted import Raw, Say, call
 from sowloop.harness.programs import run
 from sowloop.harness.readiness import uninstalled
-from sowloop.model.agents import Agent
+from sowloop.settings.agents import Agent
 from world import FIX, PYTHON, TOOLCHAIN, outcome
 
 KEY = "key-canary-3318"

@@ -4,14 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sowloop.model.document import MAX_BYTES, decode, dump, parse, with_key
+from sowloop.context.outbox import FollowUp, Outbox
+from sowloop.model.document import MAX_BYTES, decode, parse
 from sowloop.model.errors import InvalidFile
 from sowloop.model.form import seconds
-from sowloop.model.outbox import FollowUp, Outbox
 from sowloop.model.paths import escapes
 from sowloop.model.shelf import Source
 from sowloop.model.terms import Item, Sow
 from sowloop.model.text import one_line, visible
+from sowloop.store.writing import dump, with_key
 
 ITEM = "title: Café ☕\nsow: calc\ntask: Fix it.\n"
 SOW = "title: T\nscope: {write: src/**}\ncontract:\n  - id: suite\n    run: make test\n    covers: src/**\n"

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sowloop.judge.relevance import overlap, phrases
 from sowloop.model.errors import InvalidFile
 from sowloop.model.evidence import Taken
 from sowloop.model.globs import matches
 from sowloop.model.ontology import Ontology
-from sowloop.model.ontology.mermaid import flowchart
 from sowloop.model.ontology.modes import Mode, Turn
-from sowloop.model.ontology.relevance import overlap, phrases
+from sowloop.probe.mermaid import flowchart
 
 STEPS = "modes:\n  m:\n    steps:\n"
 STATES = "dimensions:\n  d:\n    initial: a\n"

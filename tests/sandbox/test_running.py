@@ -10,8 +10,8 @@ from threading import Event
 
 import pytest
 
-from sowloop.model.limits import Limits
 from sowloop.sandbox.launch import MAX_COMMAND, MAX_OUTPUT
+from sowloop.settings.limits import Limits
 
 SMALL = Limits(memory=100 * 1024**2, processes=20)
 

@@ -5,7 +5,6 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from sowloop.model.contract import Contract
-from sowloop.model.document import dump
 from sowloop.model.errors import BadUsage
 from sowloop.model.form import nearest
 from sowloop.model.shelf import Shelf
@@ -14,6 +13,7 @@ from sowloop.model.text import slug
 from sowloop.store.project import Project
 from sowloop.store.schemas import schema_comment
 from sowloop.store.shelf import read_shelf
+from sowloop.store.writing import dump
 
 MAX_TITLE = 72
 

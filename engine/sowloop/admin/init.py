@@ -10,24 +10,25 @@ from sowloop.admin.machine import agent_settings, machine_settings
 from sowloop.admin.survey import Checkout, Findings, survey
 from sowloop.harness.readiness import CLIS, uninstalled, unready
 from sowloop.ledger.ledger import Ledger
-from sowloop.model.agents import Agent
-from sowloop.model.document import decode, dump
+from sowloop.model.document import decode
 from sowloop.model.errors import BadUsage
 from sowloop.model.keys import Signer
 from sowloop.model.paths import SETTINGS
 from sowloop.model.records import Genesis
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Sow
 from sowloop.model.text import one_line
 from sowloop.model.warrant import Founding
 from sowloop.record.recorder import Recorder
 from sowloop.record.warrants import issue
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent
 from sowloop.store.files import write_durably
 from sowloop.store.project import Project
 from sowloop.store.schemas import schema_comment
 from sowloop.store.shelf import SEAL, read_shelf
 from sowloop.store.spare import IGNORE
 from sowloop.store.ssh import OwnerKey
+from sowloop.store.writing import dump
 
 _ABOUT_SETTINGS = "# How this machine runs the loop. It can run commands here, so git ignores it.\n"
 

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from sowloop.model.errors import needing
-from sowloop.model.settings import Settings
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sowloop.context import memory
+from sowloop.context.outbox import Outbox
 from sowloop.context.view import Viewer
 from sowloop.harness.enforcement import unreadable
 from sowloop.model.contract import Contract
@@ -11,10 +12,8 @@ from sowloop.model.fold import Fold
 from sowloop.model.form import nearest
 from sowloop.model.ontology.position import Position
 from sowloop.model.ontology.views import DEFAULT
-from sowloop.model.outbox import Outbox
 from sowloop.model.records import Delta
-from sowloop.model.settings import Settings
-from sowloop.model.standing import Hold
+from sowloop.settings import Settings
 from sowloop.store.trees import Trees
 
 
@@ -25,12 +24,6 @@ def background(contract: Contract, fold: Fold, trees: Trees, base: str, settings
         contract.ontology.all_views[contract.item.view or DEFAULT],
     )
     return Viewer(position, view, trees, base, contract, unreadable(settings, contract)).mount().text
-
-
-def holds(contract: Contract, fold: Fold, name: str) -> Iterator[Hold]:
-    """What keeps the item from starting."""
-    position, item = Position(contract.ontology, fold.knowledge), contract.item
-    return (Hold(*hold) for hold in position.holding(name, item.sow, contract.sow.goal, item.advances))
 
 
 def learnt(contract: Contract, fold: Fold, outbox: Outbox, change: Change) -> Iterator[Delta]:

@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sowloop.context.outbox import MAX_FILES, Discovery, Lesson, Outbox, Procedure
 from sowloop.model.contract import Contract
 from sowloop.model.data import digest
-from sowloop.model.document import dump, parse
+from sowloop.model.document import parse
 from sowloop.model.evidence import Change
 from sowloop.model.ontology.knowledge import Knowledge, Memory
-from sowloop.model.outbox import MAX_FILES, Discovery, Lesson, Outbox, Procedure
 from sowloop.model.records import Delta
 from sowloop.model.text import slug, visible
 from sowloop.store.trees import Trees
+from sowloop.store.writing import dump
 
 
 def proposed(contract: Contract, knowledge: Knowledge, outbox: Outbox, change: Change) -> Iterator[Delta]:

@@ -8,12 +8,12 @@ from textwrap import indent
 from typing import NamedTuple
 
 from sowloop.context import memory
+from sowloop.judge.relevance import overlap, uses
 from sowloop.model.contract import Contract
 from sowloop.model.data import digest
 from sowloop.model.globs import matches
 from sowloop.model.ontology.knowledge import Memory
 from sowloop.model.ontology.position import Position
-from sowloop.model.ontology.relevance import overlap, uses
 from sowloop.model.ontology.views import Level, View
 from sowloop.model.text import some
 from sowloop.store.trees import EXECUTABLE, FILE, Trees

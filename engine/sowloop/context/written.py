@@ -6,11 +6,11 @@ from typing import Any
 
 from sowloop.context.memory import fields_of
 from sowloop.model.data import digest
-from sowloop.model.document import dump
 from sowloop.model.fold import Fold
 from sowloop.model.ontology.knowledge import Provenance
 from sowloop.model.records import Delta
 from sowloop.model.text import slug
+from sowloop.store.writing import dump
 
 _FOLDER = "backlog/state"
 _HEADING = "# Written from the witness log on approval. Editing it changes nothing.\n"

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from sowloop.admin.init import found_log, ignore_private_files
-from sowloop.model.document import dump
 from sowloop.model.errors import BadUsage
 from sowloop.model.paths import SETTINGS
 from sowloop.store.git import Git
 from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
+from sowloop.store.writing import dump
 
 OWNER_KEY = ".git/demo-owner"
 SOW = "sow/calc.yaml"

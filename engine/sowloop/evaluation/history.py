@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from sowloop.model.contract import Contract
-from sowloop.model.document import dump
 from sowloop.model.errors import BadUsage
 from sowloop.model.form import nearest
 from sowloop.model.paths import is_manifest
 from sowloop.model.terms import Item, Sow, SowCheck
 from sowloop.store.project import Project
 from sowloop.store.shelf import read_shelf
+from sowloop.store.writing import dump
 
 MAX_COMMITS = 5000  # that are looked through
 MAX_TASK = 2000  # characters of a commit's message

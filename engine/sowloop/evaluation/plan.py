@@ -17,8 +17,8 @@ from sowloop.model.evidence import Flag, Stop
 from sowloop.model.form import nearest
 from sowloop.model.paths import SETTINGS
 from sowloop.model.ruling import Verdict
-from sowloop.model.settings import Settings
 from sowloop.model.usage import Usage
+from sowloop.settings import Settings
 
 Status = Literal["finished", "crashed", "timed_out", "unusable", "skipped"]
 """`unusable`: the loop ran no agent, or the agent couldn't start. `skipped`: this machine lacks what the task needs."""

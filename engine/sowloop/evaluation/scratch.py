@@ -9,7 +9,6 @@ from sowloop.admin.init import found_log
 from sowloop.admin.sign import sign
 from sowloop.evaluation.plan import Planned
 from sowloop.evaluation.suite import SOW, Exercise
-from sowloop.model.document import dump
 from sowloop.model.form import Form
 from sowloop.model.globs import matches
 from sowloop.model.paths import SETTINGS
@@ -18,6 +17,7 @@ from sowloop.store.project import Project
 from sowloop.store.shelf import HIDDEN
 from sowloop.store.ssh import OwnerKey
 from sowloop.store.trees import Trees
+from sowloop.store.writing import dump
 
 # Only what shapes a run. Notifications, hours, the fleet and publishing belong to the real loop.
 _CARRIED = {"agents", "reviewer", "path", "env", "limits", "permissions"}

@@ -19,10 +19,10 @@ from sowloop.ledger.ledger import Ledger
 from sowloop.loop.tick import tick
 from sowloop.model.check import Check
 from sowloop.model.records import Refusal, WorkOrder
-from sowloop.model.settings import Settings
 from sowloop.model.usage import Usage
 from sowloop.runner.job import Executor
 from sowloop.runner.local import LocalExecutor
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 from sowloop.store.witnessed import Witnessed
 

@@ -17,10 +17,10 @@ from sowloop.harness.enforcement import reviewer_of
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.errors import BadEvidence
 from sowloop.model.records import Sealing
-from sowloop.model.settings import Settings
 from sowloop.model.warrant import Warrant
 from sowloop.runner.job import Job, Reins, Work
 from sowloop.runner.journal import Journal
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 from sowloop.store.witnessed import Witnessed
 

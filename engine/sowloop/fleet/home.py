@@ -18,15 +18,16 @@ from sowloop.admin.machine import toolchain_settings
 from sowloop.fleet.trust import Mandate, Trust
 from sowloop.judge.workshop import Workshop, alone_in, prune_caches
 from sowloop.model.data import digest
-from sowloop.model.document import MAX_BYTES, decode, dump
+from sowloop.model.document import MAX_BYTES, decode
 from sowloop.model.errors import BadEvidence, BadUsage, MachineFault
 from sowloop.model.keys import PublicKey, Signer
 from sowloop.model.paths import SETTINGS
-from sowloop.model.settings import Settings
+from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 from sowloop.store.files import locked, older, write_durably
 from sowloop.store.ssh import verify_with_ssh_keygen
 from sowloop.store.trees import Trees
+from sowloop.store.writing import dump
 
 MAX_BASES = 8
 DAY = 86400

@@ -23,12 +23,12 @@ from sowloop.fleet.temporal import ANSWER, ANSWER_WITHIN, RPC, CallWorkflow, Con
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.data import digest
 from sowloop.model.errors import MachineFault, SowloopError
-from sowloop.model.fleet import Fleet
 from sowloop.model.keyring import Keyring
 from sowloop.model.keys import Signer
 from sowloop.model.records import Genesis, Keys
 from sowloop.model.text import some
 from sowloop.record.recorder import Recorder
+from sowloop.settings.fleet import Fleet
 from sowloop.store.project import Project
 
 Hear = Callable[[Call], Future[Answer]]

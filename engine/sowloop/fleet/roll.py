@@ -16,8 +16,8 @@ from temporalio.service import RPCError
 from sowloop.fleet.temporal import RPC, Connection
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.data import Record, Time
-from sowloop.model.fleet import Fleet
 from sowloop.model.keys import PublicKey
+from sowloop.settings.fleet import Fleet
 from sowloop.store.clock import now
 from sowloop.store.project import Project
 

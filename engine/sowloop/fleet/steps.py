@@ -14,13 +14,13 @@ from sowloop.fleet.trust import Mandate
 from sowloop.fleet.watch import Halted
 from sowloop.harness.tracer import TRACE
 from sowloop.judge.site import Cancelled
-from sowloop.model.agents import for_attempt
 from sowloop.model.contract import Contract
 from sowloop.model.data import Record
 from sowloop.model.evidence import Conduct, Evidence
-from sowloop.model.settings import Settings
 from sowloop.runner.job import Brief, Reins, Work
 from sowloop.runner.journal import Journal
+from sowloop.settings import Settings
+from sowloop.settings.agents import for_attempt
 from sowloop.store.blobs import Blobs
 from sowloop.store.files import remove, write_durably
 

@@ -4,24 +4,24 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal, Self
 
-from sowloop.model.agents import Agent
 from sowloop.model.authority import Authority, Refused
 from sowloop.model.contract import Contract
 from sowloop.model.data import Record
 from sowloop.model.errors import BadEvidence
-from sowloop.model.fleet import UNSANDBOXED
 from sowloop.model.keyring import Keyring
 from sowloop.model.keys import PublicKey
 from sowloop.model.ontology import OntologyFile
 from sowloop.model.permissions import Permissions
 from sowloop.model.records import Terms
 from sowloop.model.seals import Sealed, sow_file
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import Shelf, Source
 from sowloop.model.sshsig import VerifyOtherTypes
 from sowloop.model.terms import Item, Sow
 from sowloop.model.warrant import Seal, Warrant
 from sowloop.runner.job import Job
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent
+from sowloop.settings.fleet import UNSANDBOXED
 from sowloop.store.blobs import Blobs
 
 

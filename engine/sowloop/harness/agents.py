@@ -6,12 +6,12 @@ from pathlib import Path
 from sowloop.harness.assignment import Assignment, Result
 from sowloop.harness.enforcement import unenforceable, unreadable
 from sowloop.harness.keys import metered, secrets
+from sowloop.harness.trace import spent
 from sowloop.harness.tracer import TRACE, Tracer, ms_since
-from sowloop.model.agents import for_attempt
 from sowloop.model.evidence import Conduct
 from sowloop.model.text import clip
-from sowloop.model.trace import spent
 from sowloop.model.usage import Usage
+from sowloop.settings.agents import for_attempt
 from sowloop.store.blobs import Blobs
 
 __all__ = ["salvage", "unenforceable", "unreadable", "work"]

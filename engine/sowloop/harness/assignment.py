@@ -7,8 +7,8 @@ from pathlib import Path
 from sowloop.judge.site import Site
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Conduct
-from sowloop.model.settings import Settings
 from sowloop.model.usage import Meter
+from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from sowloop.harness.allowance import Allowance, Stopped
 from sowloop.harness.models.model import Model, Reply, Request, Unanswered
 from sowloop.harness.models.refusals import PATIENCE, fault
+from sowloop.harness.trace import Call, Role, Step
 from sowloop.harness.tracer import Tracer, ms_since
-from sowloop.model.trace import Call, Role, Step
 
 TRIES = 4
 BACKOFF = 0.5  # seconds before the second try; it doubles

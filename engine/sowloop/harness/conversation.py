@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from sowloop.harness.models.model import Message
 from sowloop.harness.models.pricing import BYTES_PER_TOKEN
+from sowloop.harness.trace import Call, Step
 from sowloop.model.text import clip, one_line
-from sowloop.model.trace import Call, Step
 
 MAX_PERIOD = 4  # the longest cycle of calls that counts as repetition
 

@@ -9,10 +9,10 @@ ontology  a check is absent, or can't fire
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from sowloop.harness.trace import Step
 from sowloop.model.data import Record
 from sowloop.model.evidence import Conduct
 from sowloop.model.text import count, some
-from sowloop.model.trace import Step
 
 Layer = Literal["harness", "loop", "graph", "ontology"]
 

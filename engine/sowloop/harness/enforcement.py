@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from sowloop.harness.keys import key_name, metered
 from sowloop.harness.policy import Policy
-from sowloop.model.agents import Agent, chain
 from sowloop.model.contract import Contract
 from sowloop.model.permissions import Decision, Effect
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Sow
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent, chain
 
 _SPENDING = ("tokens", "usd", "daily_tokens", "daily_usd")
 _AT_EACH_CALL: list[tuple[Decision, Effect]] = [("deny", "run"), ("ask", "run"), ("ask", "read"), ("ask", "write")]

@@ -3,9 +3,9 @@
 import os
 import re
 
-from sowloop.model.agents import Agent
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Sow
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent
 
 HEADLESS_TOKEN = "CLAUDE_CODE_OAUTH_TOKEN"  # from `claude setup-token`
 

@@ -15,11 +15,11 @@ from sowloop.harness.models.model import Model, Request, arguments_of
 from sowloop.harness.models.pricing import BYTES_PER_TOKEN
 from sowloop.harness.orchestrator import guide
 from sowloop.harness.states import TRANSITIONS, advance
+from sowloop.harness.trace import Call, State, Step, spent
 from sowloop.harness.tracer import Tracer, ms_since
 from sowloop.harness.world import Consequence, Move, World
 from sowloop.model.evidence import Conduct
 from sowloop.model.text import clip
-from sowloop.model.trace import Call, State, Step, spent
 
 MAX_RESULT = 24_000  # characters that go back to the model
 MAX_ERROR = 6000

@@ -15,8 +15,8 @@ from typing import Literal, Self
 from sowloop.harness.shell import MAX_DEPTH, UNKNOWN, Unreadable, Words, commands
 from sowloop.model.globs import matches
 from sowloop.model.permissions import DECISIONS, Decision, Effect, Permissions
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Item, Sow
+from sowloop.settings import Settings
 
 MAX_WRAPPED = 64  # how far into a wrapper's arguments the command that it starts is looked for
 

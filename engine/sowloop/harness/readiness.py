@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sowloop.harness.keys import HEADLESS_TOKEN, key_name, key_problem, uses_login
 from sowloop.harness.programs.presets import PRESETS
-from sowloop.model.agents import Agent
 from sowloop.model.terms import Sow
+from sowloop.settings.agents import Agent
 
 CLIS = tuple(PRESETS)
 """The agent CLIs that have a preset. Each is the name of its program too."""

@@ -16,9 +16,9 @@ from sowloop.harness.tracer import Tracer
 from sowloop.harness.world import Consequence, Move, parameters
 from sowloop.model.data import digest
 from sowloop.model.evidence import Review
-from sowloop.model.settings import Settings
 from sowloop.model.text import clip
 from sowloop.model.usage import Meter
+from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 
 TURNS = 3

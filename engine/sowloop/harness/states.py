@@ -9,7 +9,7 @@ completed  the world says that the run is done
 failed     anything else ended it: a limit, a fault, a question for the owner
 """
 
-from sowloop.model.trace import State
+from sowloop.harness.trace import State
 
 TRANSITIONS: dict[State, tuple[State, ...]] = {
     "preparing": ("acting", "completed", "failed"),

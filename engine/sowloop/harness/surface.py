@@ -6,11 +6,11 @@ from sowloop.harness.enforcement import obstacles
 from sowloop.harness.keys import base_url, metered, uses_login
 from sowloop.harness.policy import Policy
 from sowloop.harness.programs.presets import PRESETS
-from sowloop.model.agents import Agent
 from sowloop.model.data import Record
 from sowloop.model.permissions import DECISIONS, Effect
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Sow
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent
 
 # Each of these runs whatever code it is given, so allowing one allows any command.
 _INTERPRETERS = frozenset(

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sowloop.model.trace import Call, Kind, State, Step, read_steps
+from sowloop.harness.trace import Call, Kind, State, Step, read_steps
 
 TRACE = "trace.jsonl"  # in an attempt's journal
 MIN_SECRET = 8  # shorter keys are the stand-ins that local servers take, and would match ordinary words

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from sowloop.model.trace import Fault
+from sowloop.harness.trace import Fault
 
 
 def parameters(optional: Sequence[str] = (), /, **properties: str | Mapping[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from collections import Counter
 from functools import lru_cache
 from itertools import islice
 
+from sowloop.judge.relevance import phrases
 from sowloop.model.globs import matches
-from sowloop.model.ontology.relevance import phrases
 from sowloop.store.trees import Trees
 
 MAX_FOUND = 50

@@ -10,7 +10,7 @@ from typing import Self
 
 from sowloop.model.data import digest
 from sowloop.model.errors import Denied
-from sowloop.model.settings import Settings
+from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 from sowloop.store.files import locked, older, remove
 from sowloop.store.git import Git

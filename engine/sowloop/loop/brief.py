@@ -9,8 +9,8 @@ from sowloop.ledger.ledger import Ledger
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Evidence
 from sowloop.model.records import Started, WorkOrder
-from sowloop.model.settings import Settings
 from sowloop.runner.job import Brief
+from sowloop.settings import Settings
 from sowloop.store.trees import Conflict
 from sowloop.store.witnessed import Witnessed
 

@@ -13,8 +13,8 @@ from sowloop.model.authority import Refused
 from sowloop.model.entry import Entry
 from sowloop.model.paths import SETTINGS
 from sowloop.model.schedule import occurrences
-from sowloop.model.settings import DAY, Settings
 from sowloop.record.recorder import Recorder
+from sowloop.settings import DAY, Settings
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 

@@ -19,9 +19,9 @@ from sowloop.loop.order import Order
 from sowloop.model.entry import Entry
 from sowloop.model.errors import SowloopError
 from sowloop.model.evidence import Halt
-from sowloop.model.settings import Settings
 from sowloop.record.recorder import Recorder
 from sowloop.runner.job import Executor, Job, Reins
+from sowloop.settings import Settings
 
 FAULTS = (SowloopError, OSError, sqlite3.OperationalError)
 """What the world can do to the loop. Anything else is a bug."""

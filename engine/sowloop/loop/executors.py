@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from sowloop.model.settings import Settings
 from sowloop.runner.job import Executor
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 
 OpenExecutor = Callable[[Project, Settings], AbstractContextManager[Executor]]

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sowloop.ledger.ledger import Ledger
+from sowloop.loop.backlog import Backlog, agent_of
 from sowloop.model.authority import Refused, contract_of
-from sowloop.model.backlog import Backlog, agent_of
 from sowloop.model.errors import InvalidFile, Problem
 from sowloop.model.form import At
 from sowloop.model.ontology import Ontology
 from sowloop.model.paths import SETTINGS
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import Shelf
 from sowloop.record.sealing import authority_over
+from sowloop.settings import Settings
 from sowloop.store.clock import now
 from sowloop.store.project import Project
 from sowloop.store.shelf import HIDDEN, read_shelf

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
+from sowloop.context.outbox import Outbox, merged
 from sowloop.context.prompt import for_step
 from sowloop.harness.enforcement import unenforceable
 from sowloop.judge.change import unchanged
@@ -16,15 +17,14 @@ from sowloop.model.evidence import Attestation, Conduct, Evidence, Hosts
 from sowloop.model.form import nearest
 from sowloop.model.ontology.modes import Mode, Step
 from sowloop.model.ontology.records import StepTaken
-from sowloop.model.outbox import Outbox, merged
 from sowloop.model.paths import SETTINGS
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import Source
 from sowloop.model.terms import Item
 from sowloop.model.text import clip
 from sowloop.model.usage import Usage
 from sowloop.record.recorder import Recorder
 from sowloop.runner.job import Brief, Job, Steps, Work
+from sowloop.settings import Settings
 from sowloop.store.witnessed import Witnessed
 
 MAX_FAULT = 2000

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sowloop.context import knowledge
+from sowloop.context.outbox import Outbox
 from sowloop.judge.change import unchanged
 from sowloop.judge.site import Cancelled
 from sowloop.loop.brief import Briefer
@@ -15,14 +16,13 @@ from sowloop.model.entry import Entry
 from sowloop.model.errors import BadEvidence, InvalidFile
 from sowloop.model.evidence import Evidence, Halt
 from sowloop.model.keyring import Keyring
-from sowloop.model.outbox import Outbox
 from sowloop.model.proposal import earned
 from sowloop.model.records import Delta, WorkOrder
-from sowloop.model.settings import Settings
 from sowloop.model.text import clip, visible
 from sowloop.model.verdict import RULES, decide, decide_on_base
 from sowloop.record.recorder import Recorder
 from sowloop.runner.job import Executor, Job, Reins, Steps, Work
+from sowloop.settings import Settings
 from sowloop.store.witnessed import Witnessed
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sowloop.context.outbox import FollowUp, Outbox
 from sowloop.model.contract import Contract
-from sowloop.model.document import dump
 from sowloop.model.errors import InvalidFile
 from sowloop.model.form import At
-from sowloop.model.outbox import FollowUp, Outbox
 from sowloop.model.records import Delta
 from sowloop.model.terms import Item
 from sowloop.model.text import slug
 from sowloop.runner.job import Job
+from sowloop.store.writing import dump
 
 
 def follow_ups(job: Job, contract: Contract, outbox: Outbox) -> Iterator[Delta]:

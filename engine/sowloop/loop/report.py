@@ -11,9 +11,9 @@ from sowloop.loop.presence import is_alive, last_seen
 from sowloop.loop.survey import Prospect, Survey
 from sowloop.model.errors import Problem
 from sowloop.model.records import WorkOrder
-from sowloop.model.settings import Settings
 from sowloop.model.text import count
 from sowloop.model.usage import Usage
+from sowloop.settings import Settings
 
 SILENCE = timedelta(minutes=15)  # with no tick for so long, something is wrong with cron or the daemon
 

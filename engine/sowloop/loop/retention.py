@@ -6,7 +6,7 @@ from sowloop.audit.named import HAVE_EVIDENCE, named_by
 from sowloop.judge.workshop import alone_in, prune_caches
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.records import Started
-from sowloop.model.settings import Retention
+from sowloop.settings import Retention
 from sowloop.store.files import older, remove
 
 

@@ -22,11 +22,11 @@ from sowloop.model.data import digest
 from sowloop.model.errors import MachineFault, Problem
 from sowloop.model.records import Started
 from sowloop.model.schedule import end_of
-from sowloop.model.settings import Settings
 from sowloop.record.recorder import Recorder
 from sowloop.record.sealing import authority_over, guard_hidden, log_seals
 from sowloop.review.reconcile import reconcile
 from sowloop.runner.job import Job
+from sowloop.settings import Settings
 
 MAX_FAULTS = 3  # in a row; one may be the item's, but that many are the machine's
 _OWN_KINDS = {"started", "step", "work_order", "refusal", "unwitnessed"}  # the loop knows what follows from these

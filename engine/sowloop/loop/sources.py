@@ -5,9 +5,9 @@ import os
 import time
 
 from sowloop.model.errors import InvalidFile, Problem
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import Shelf, Source
 from sowloop.model.terms import Item
+from sowloop.settings import Settings
 from sowloop.store import idle
 from sowloop.store.project import Project
 from sowloop.store.shelf import SEAL, current_shelf

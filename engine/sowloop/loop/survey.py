@@ -8,22 +8,22 @@ from functools import cached_property
 from itertools import chain
 from typing import Self
 
-from sowloop.context import knowledge
 from sowloop.harness.enforcement import unenforceable
 from sowloop.ledger.ledger import Ledger
+from sowloop.loop.backlog import Backlog, agent_of
+from sowloop.loop.holds import StopRules
 from sowloop.loop.presence import is_alive
+from sowloop.loop.standing import Hold, Standing, ended, occurrence, standing
 from sowloop.model.authority import Authorised, Authority, Refused
-from sowloop.model.backlog import Backlog, agent_of
 from sowloop.model.contract import Contract
 from sowloop.model.errors import MachineFault, Problem
-from sowloop.model.fleet import obstacle
-from sowloop.model.holds import StopRules
-from sowloop.model.settings import Settings
+from sowloop.model.ontology.position import Position
 from sowloop.model.shelf import Source
-from sowloop.model.standing import Hold, Standing, ended, occurrence, standing
 from sowloop.model.terms import Item
 from sowloop.record.sealing import authority_over
 from sowloop.sandbox import open_sandbox
+from sowloop.settings import Settings
+from sowloop.settings.fleet import obstacle
 from sowloop.store.clock import now
 from sowloop.store.shelf import current_shelf
 
@@ -126,7 +126,8 @@ class Survey:
                     "after",
                     f"it comes after {other}" + (", which was dropped" if over and over.state == "dropped" else ""),
                 )
-        yield from knowledge.holds(contract, fold, name)
+        position, item = Position(contract.ontology, fold.knowledge), contract.item
+        yield from (Hold(*hold) for hold in position.holding(name, item.sow, contract.sow.goal, item.advances))
 
     @cached_property
     def _backlog(self) -> Backlog:

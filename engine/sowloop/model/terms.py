@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
-from sowloop.model.agents import HarnessTerms
 from sowloop.model.data import canonical, digest
 from sowloop.model.form import At, Command, Form, Glob, Many, Name, RelativePath, Seconds, Text, Variable
 from sowloop.model.permissions import Permissions
 from sowloop.model.schedule import Cron
+from sowloop.model.tools import HarnessTerms
 
 Role = Literal["goal", "guard"]
 ReportFormat = Literal["junit", "go", "cargo"]

@@ -121,3 +121,23 @@ class Tool(Form):
             if name not in self.parameters.required:
                 raise At(("http", "url"), f"{{{name}}} must be a required parameter")
         return self
+
+
+class HarnessTerms(Form):
+    """The keys of a SOW that only the harness reads."""
+
+    hooks: Hooks = Field(default_factory=Hooks, description="Commands that fire around the built-in agent's tools.")
+    tools: dict[ToolName, Tool] = Field({}, description="Tools beyond the shell.")
+
+    @model_validator(mode="after")
+    def _hooked_tools_exist(self) -> Self:
+        known = (*BUILT_IN_TOOLS, *self.tools)
+        for event, hooks in self.hooks:
+            for position, hook in enumerate(hooks):
+                where = ("hooks", event, position, "tools")
+                if hook.tools and event == "before_finish":
+                    raise At(where, "this hook fires for finish alone; remove `tools`")
+                for name in hook.tools:
+                    if name not in known:
+                        raise At(where, f"no tool is called {name}; {nearest(name, known)}")
+        return self

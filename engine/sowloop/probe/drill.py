@@ -7,6 +7,7 @@ from threading import Event
 from sowloop.judge.bench import Bench
 from sowloop.judge.change import delivered, describe, unchanged
 from sowloop.judge.examination import Examination, Tell
+from sowloop.judge.relevance import overlap
 from sowloop.judge.site import Cancelled
 from sowloop.judge.workshop import Workshop
 from sowloop.model.authority import Authority, Refused
@@ -18,7 +19,6 @@ from sowloop.model.form import Form
 from sowloop.model.globs import matches
 from sowloop.model.grading import Grader, on_base
 from sowloop.model.ontology.records import Drill, Drilled
-from sowloop.model.ontology.relevance import overlap
 from sowloop.model.shelf import Source
 from sowloop.model.terms import Item, Scope, Sow
 from sowloop.model.text import clip

@@ -13,15 +13,15 @@ from sowloop.model.authority import Refused, contract_of
 from sowloop.model.errors import BadUsage, InvalidFile
 from sowloop.model.form import nearest
 from sowloop.model.ontology import Ontology, term_guard
-from sowloop.model.ontology.inert import Census
-from sowloop.model.ontology.mermaid import flowchart
 from sowloop.model.ontology.position import Position
 from sowloop.model.ontology.views import DEFAULT
 from sowloop.model.paths import SETTINGS
 from sowloop.model.records import WorkOrder
-from sowloop.model.settings import Settings
 from sowloop.probe.answers import Answer, Topic
+from sowloop.probe.inert import Census
+from sowloop.probe.mermaid import flowchart
 from sowloop.record.sealing import authority_over
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 from sowloop.store.shelf import current_shelf, read_shelf
 

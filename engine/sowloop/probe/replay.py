@@ -14,9 +14,9 @@ from sowloop.model.errors import BadEvidence, BadUsage, Denied
 from sowloop.model.evidence import Tree
 from sowloop.model.observation import Observation
 from sowloop.model.records import WorkOrder
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Grants, Sow
 from sowloop.model.text import some
+from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 from sowloop.store.project import Project
 from sowloop.store.witnessed import Witnessed

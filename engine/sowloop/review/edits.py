@@ -12,7 +12,6 @@ from typing import Literal
 from sowloop.context.written import state_files
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.data import Record, digest
-from sowloop.model.document import with_key
 from sowloop.model.errors import Denied
 from sowloop.model.records import Delta
 from sowloop.model.shelf import Source
@@ -20,6 +19,7 @@ from sowloop.model.terms import Item
 from sowloop.review.queue import Pending
 from sowloop.store.files import write_durably
 from sowloop.store.project import Project
+from sowloop.store.writing import with_key
 
 Where = Literal["here", "apart", "pending"]
 """The branch is checked out in the project's working tree; or elsewhere or nowhere; or is a new one, to be pushed."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sowloop.harness.diagnosis import Diagnosis, diagnose
+from sowloop.harness.trace import Step, read_steps
 from sowloop.harness.tracer import TRACE
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.evidence import Run
 from sowloop.model.records import WorkOrder
-from sowloop.model.trace import Step, read_steps
 from sowloop.runner.job import Job
 from sowloop.runner.journal import Journal
 

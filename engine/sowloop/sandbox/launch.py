@@ -7,7 +7,7 @@ from threading import Event
 from typing import Literal, Protocol
 
 from sowloop.model.evidence import Cut, Hosts
-from sowloop.model.limits import Limits
+from sowloop.settings.limits import Limits
 
 MAX_OUTPUT = 8 * 1024 * 1024
 MAX_COMMAND = 128 * 1024 - 1  # what Linux takes in one argument

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from sowloop.model.limits import Limits
 from sowloop.sandbox.supervise import Census
+from sowloop.settings.limits import Limits
 
 _FIELD = re.compile(rb"^(Threads|RssAnon|RssShmem|VmSwap|VmPTE|Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
 

@@ -9,8 +9,8 @@ from subprocess import Popen
 from typing import Protocol
 
 from sowloop.model.evidence import Cut
-from sowloop.model.limits import Limits
 from sowloop.sandbox.launch import MAX_OUTPUT, Launch
+from sowloop.settings.limits import Limits
 
 LOOK_EVERY = 0.025  # seconds
 THREADS_PER_PROCESS = 8  # threads use up the machine's process ids too

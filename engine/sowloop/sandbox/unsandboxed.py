@@ -16,13 +16,13 @@ from typing import IO
 import psutil
 
 from sowloop.model.errors import MachineFault
-from sowloop.model.limits import Limits
 from sowloop.sandbox.environment import environment
 from sowloop.sandbox.launch import Launch, Mount, Outcome, unrunnable
 from sowloop.sandbox.relay import service, serving
 from sowloop.sandbox.scratch import copy, make_place, reachable, scratch_folder
 from sowloop.sandbox.supervise import Census, supervise
 from sowloop.sandbox.toolchain import Toolchain
+from sowloop.settings.limits import Limits
 
 
 class Unsandboxed:

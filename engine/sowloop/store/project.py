@@ -10,7 +10,7 @@ from sowloop.model.document import MAX_BYTES, decode
 from sowloop.model.errors import BadUsage, InvalidFile, Problem
 from sowloop.model.paths import SETTINGS
 from sowloop.model.records import Base
-from sowloop.model.settings import Settings
+from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 from sowloop.store.git import Git
 from sowloop.store.idle import git_dir_at

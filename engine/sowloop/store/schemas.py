@@ -9,8 +9,8 @@ from pydantic_core.core_schema import TupleSchema
 
 from sowloop.model.form import Form
 from sowloop.model.ontology import OntologyFile
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Item, Sow
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 
 FORMS: dict[str, tuple[type[Form], str]] = {

@@ -11,11 +11,11 @@ from sowloop.model.document import MAX_BYTES, decode
 from sowloop.model.errors import BadEvidence, InvalidFile, Problem
 from sowloop.model.ontology import OntologyFile
 from sowloop.model.seals import as_sealed
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import F, Shelf, Source
 from sowloop.model.terms import Item, Sow
 from sowloop.model.text import one_line
 from sowloop.model.warrant import Warrant
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 from sowloop.store.trees import EXECUTABLE, FILE
 from sowloop.store.upstream import upstream_of

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from sowloop.harness.trace import Step
 from sowloop.model.text import clip, count
-from sowloop.model.trace import Step
 from sowloop.review.account import price
 from sowloop.runner.traces import traced
 from sowloop.web.page import Page

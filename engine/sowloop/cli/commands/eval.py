@@ -18,8 +18,8 @@ from sowloop.evaluation.results import Results
 from sowloop.evaluation.suite import built_in, load
 from sowloop.model.errors import BadUsage
 from sowloop.model.paths import SETTINGS
-from sowloop.model.settings import Settings
 from sowloop.model.text import count
+from sowloop.settings import Settings
 from sowloop.store.clock import now
 from sowloop.store.files import write_durably
 from sowloop.store.project import Project

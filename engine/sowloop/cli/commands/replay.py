@@ -7,9 +7,9 @@ from sowloop.cli.options import add_id, add_json
 from sowloop.cli.output import Styled, complain, say, say_json
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.paths import SETTINGS
-from sowloop.model.settings import Settings
 from sowloop.model.text import count
 from sowloop.probe.replay import replay
+from sowloop.settings import Settings
 from sowloop.store.project import Project
 
 _TONES = {"same": "green", "differs": "red", "withheld": "yellow"}

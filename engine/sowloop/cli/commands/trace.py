@@ -5,9 +5,9 @@ from typing import Any
 
 from sowloop.cli.options import add_id, add_json
 from sowloop.cli.output import Part, Styled, complain, say, say_block, say_json, toned
+from sowloop.harness.trace import Step
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.text import count
-from sowloop.model.trace import Step
 from sowloop.model.usage import Usage
 from sowloop.runner.traces import Traced, traced
 from sowloop.store.project import Project

@@ -6,7 +6,7 @@ from threading import Event
 
 from sowloop.cli.output import say
 from sowloop.model.errors import needing
-from sowloop.model.fleet import TASK_QUEUE, check_address
+from sowloop.settings.fleet import TASK_QUEUE, check_address
 from sowloop.store.ssh import read_public_key
 
 MAX_SLOTS = 256

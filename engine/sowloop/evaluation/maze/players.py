@@ -6,7 +6,7 @@ import re
 
 from sowloop.harness.allowance import Allowance
 from sowloop.harness.models.model import Reply, Request
-from sowloop.model.trace import Call
+from sowloop.harness.trace import Call
 
 
 def _calling(tool: str, **arguments: object) -> Reply:

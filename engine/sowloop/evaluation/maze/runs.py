@@ -14,7 +14,7 @@ from sowloop.harness.play import MAX_WASTED, Cast, play
 from sowloop.harness.tracer import Tracer
 from sowloop.model.data import Record, digest
 from sowloop.model.errors import BadUsage, MachineFault
-from sowloop.model.settings import Settings
+from sowloop.settings import Settings
 
 WAYS = {"prompt": AsPrompt, "agent": AsAgent, "harness": AsHarness, "harness, scripted orchestrator": AsHarness}
 

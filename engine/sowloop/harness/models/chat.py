@@ -6,9 +6,9 @@ from typing import Any
 
 from sowloop.harness.keys import base_url
 from sowloop.harness.models.model import Message, Reply, Request, Unanswered, echoed
-from sowloop.model.agents import Agent
+from sowloop.harness.trace import Call
 from sowloop.model.data import Record
-from sowloop.model.trace import Call
+from sowloop.settings.agents import Agent
 
 _WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token")  # any other reason may have cut the reply
 

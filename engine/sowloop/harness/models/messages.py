@@ -9,9 +9,9 @@ from msgspec import field
 
 from sowloop.harness.keys import base_url
 from sowloop.harness.models.model import Message, Reply, Request, Unanswered, echoed
-from sowloop.model.agents import Agent
+from sowloop.harness.trace import Call
 from sowloop.model.data import Record
-from sowloop.model.trace import Call
+from sowloop.settings.agents import Agent
 
 _WHOLE = ("end_turn", "tool_use", "stop_sequence")  # any other reason may have cut the reply
 _CACHED = {"cache_control": {"type": "ephemeral"}}

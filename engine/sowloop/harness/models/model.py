@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from sowloop.harness.allowance import Allowance
+from sowloop.harness.trace import Call
 from sowloop.harness.world import Move
-from sowloop.model.trace import Call
 from sowloop.model.usage import Usage
 
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 from math import ceil
 
 from sowloop.harness.keys import base_url
-from sowloop.model.agents import Agent, Price
 from sowloop.model.usage import NANO, Usage
+from sowloop.settings.agents import Agent, Price
 
 BYTES_PER_TOKEN = 3  # on the safe side for code; prose takes about 4
 

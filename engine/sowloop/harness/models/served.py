@@ -12,9 +12,9 @@ from sowloop.harness.models.model import Model, Reply, Request, Unanswered
 from sowloop.harness.models.pricing import priced
 from sowloop.harness.models.refusals import refusal
 from sowloop.harness.models.wire import Wire
-from sowloop.model.agents import Agent, chain
 from sowloop.model.errors import BadEvidence
 from sowloop.model.usage import Usage
+from sowloop.settings.agents import Agent, chain
 
 
 def connect(agents: dict[str, Agent], name: str) -> list[Model]:

@@ -8,8 +8,8 @@ from itertools import groupby, islice
 from typing import Any
 
 from sowloop.harness.models.model import Message, Reply, Request, echoed
+from sowloop.harness.trace import Call
 from sowloop.harness.world import Move
-from sowloop.model.trace import Call
 
 MAX_CANDIDATES = 50  # each failed parse can read to the end of the text
 

@@ -22,10 +22,10 @@ from sowloop.harness.models.wire import Wire
 from sowloop.harness.programs.routes import Passage, Turned, admit
 from sowloop.harness.programs.server import Visit, serving
 from sowloop.harness.tracer import Tracer, ms_since
-from sowloop.model.agents import Agent
 from sowloop.model.evidence import Conduct
 from sowloop.model.terms import Budget
 from sowloop.model.usage import Meter, Usage
+from sowloop.settings.agents import Agent
 
 MAX_FAILURES = 6  # in a row. A CLI would go on retrying for many minutes
 DRAIN = 1.0  # seconds

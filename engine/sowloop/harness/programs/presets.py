@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sowloop.harness.keys import HEADLESS_TOKEN, is_headless_token
-from sowloop.model.agents import Agent
+from sowloop.settings.agents import Agent
 
 
 @dataclass(frozen=True)

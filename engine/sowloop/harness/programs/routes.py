@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from sowloop.harness.keys import base_url, is_headless_token, key
-from sowloop.model.agents import Agent
+from sowloop.settings.agents import Agent
 
 _ROUTES = {
     "openai": r"/v1(?P<path>/chat/completions|/responses(/compact)?)",

@@ -12,11 +12,11 @@ from sowloop.harness.keys import metered, uses_login
 from sowloop.harness.programs.presets import PRESETS, Door, doorway
 from sowloop.harness.readiness import uninstalled, unready
 from sowloop.harness.tracer import Tracer
-from sowloop.model.agents import Agent
 from sowloop.model.document import MAX_BYTES
 from sowloop.model.evidence import Conduct
 from sowloop.model.text import clip
 from sowloop.sandbox.launch import Outcome
+from sowloop.settings.agents import Agent
 from sowloop.store.files import read_untrusted
 
 if TYPE_CHECKING:  # a plain command needs neither, nor the HTTP client behind them

@@ -8,12 +8,12 @@ from typing import Literal
 
 from sowloop.harness.allowance import Allowance
 from sowloop.harness.policy import Policy, Ruling
+from sowloop.harness.trace import Fault
 from sowloop.harness.world import Consequence
 from sowloop.judge.site import Site
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Hosts
 from sowloop.model.text import some
-from sowloop.model.trace import Fault
 
 
 class Refused(Exception):

@@ -11,10 +11,10 @@ from sowloop.harness.play import SYSTEM, Cast, play
 from sowloop.harness.policy import Policy
 from sowloop.harness.repository.bench import Bench
 from sowloop.harness.repository.world import Repository
+from sowloop.harness.trace import Step
 from sowloop.harness.tracer import Tracer
 from sowloop.model.evidence import Conduct, Hosts
 from sowloop.model.permissions import DECISIONS, EFFECTS
-from sowloop.model.trace import Step
 
 ROLE = f"""You are a software engineer, working alone on one task in a copy of a repository. {SYSTEM}
 

@@ -7,12 +7,12 @@ from typing import Any
 from sowloop.harness.allowance import Stopped
 from sowloop.harness.repository import declared, files
 from sowloop.harness.repository.bench import Bench, Refused, obey
+from sowloop.harness.trace import Step
 from sowloop.harness.tracer import Tracer, ms_since
 from sowloop.harness.world import Consequence, Move, parameters
 from sowloop.judge.site import Cancelled
 from sowloop.model.evidence import Conduct
 from sowloop.model.text import clip, some
-from sowloop.model.trace import Step
 
 RUN_SECONDS = 600
 MAX_COMMAND = 100_000  # bytes; Linux refuses one argument of 128 KiB

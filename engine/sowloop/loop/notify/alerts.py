@@ -12,10 +12,10 @@ from sowloop.loop.events import Listener
 from sowloop.loop.notify.postbag import Letter, Postbag
 from sowloop.loop.survey import Prospect, Survey
 from sowloop.model.data import digest
-from sowloop.model.notify import Event, Notification
 from sowloop.model.ontology.records import Drill
-from sowloop.model.settings import Settings
 from sowloop.model.text import one_line, some
+from sowloop.settings import Settings
+from sowloop.settings.notify import Event, Notification
 from sowloop.store.clock import now
 from sowloop.store.project import Project
 

@@ -9,8 +9,8 @@ from sowloop.loop.events import Listener
 from sowloop.loop.notify.postbag import Postbag
 from sowloop.loop.notify.send import send
 from sowloop.model.errors import MachineFault
-from sowloop.model.notify import Target
-from sowloop.model.settings import Settings
+from sowloop.settings import Settings
+from sowloop.settings.notify import Target
 from sowloop.store.files import locked
 from sowloop.store.project import Project
 

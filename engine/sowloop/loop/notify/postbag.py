@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sowloop.model.notify import Notification, Target
+from sowloop.settings.notify import Notification, Target
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS letters (

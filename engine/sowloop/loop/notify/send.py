@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sowloop.model.data import canonical
 from sowloop.model.errors import MachineFault, needing
-from sowloop.model.notify import Notification, Target
+from sowloop.settings.notify import Notification, Target
 
 
 def send(notification: Notification, target: Target, root: Path, path: tuple[str, ...]) -> None:

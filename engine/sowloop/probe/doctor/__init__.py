@@ -9,13 +9,13 @@ from sowloop.ledger.ledger import Ledger
 from sowloop.model.authority import Refused
 from sowloop.model.errors import BadUsage
 from sowloop.model.form import nearest
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import Shelf, Source
 from sowloop.model.terms import Sow
 from sowloop.probe.doctor.finding import Finding
 from sowloop.probe.doctor.machine import try_agent, try_keys, try_sandbox
 from sowloop.probe.doctor.suite import try_contract
 from sowloop.record.sealing import authority_over
+from sowloop.settings import Settings
 from sowloop.store.clock import now
 from sowloop.store.project import Project
 from sowloop.store.shelf import read_shelf

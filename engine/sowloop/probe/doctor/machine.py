@@ -9,14 +9,14 @@ from sowloop.harness.surface import surface
 from sowloop.judge import grants
 from sowloop.judge.workshop import Workshop
 from sowloop.ledger.ledger import Ledger
-from sowloop.model.agents import Agent
 from sowloop.model.errors import MachineFault, SowloopError
-from sowloop.model.settings import Settings
 from sowloop.model.terms import Sow
 from sowloop.probe.doctor.finding import Finding, Status, last_lines
 from sowloop.record.recorder import Recorder
 from sowloop.sandbox import open_sandbox
 from sowloop.sandbox.launch import Launch
+from sowloop.settings import Settings
+from sowloop.settings.agents import Agent
 from sowloop.store.ssh import OwnerKey
 
 _PROGRAM = re.compile(r"\s*(?:\w+=[^\s'\"]*\s+)*([\w./~-]+)(?:\s|;|$)")

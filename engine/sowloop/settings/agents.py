@@ -1,4 +1,4 @@
-"""How a machine's settings describe an agent, and what a SOW adds to its harness."""
+"""How a machine's settings describe an agent."""
 
 from typing import Annotated, Literal, Self
 
@@ -6,7 +6,6 @@ from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from sowloop.model.endpoint import KeyName, Url
 from sowloop.model.form import At, Command, Form, Many, Name, Seconds, Text, nearest
-from sowloop.model.tools import BUILT_IN_TOOLS, Hooks, Tool, ToolName
 
 Api = Literal["openai", "anthropic", "gemini"]
 Cli = Literal["claude", "codex", "gemini", "opencode"]
@@ -110,23 +109,3 @@ def chain(agents: dict[str, Agent], first: str, key: Literal["fallback", "retry_
 def for_attempt(agents: dict[str, Agent], first: str, attempt: int) -> str:
     """The agent that makes an attempt, counted from 1."""
     return chain(agents, first, "retry_with")[: max(attempt, 1)][-1]
-
-
-class HarnessTerms(Form):
-    """The keys of a SOW that only the harness reads."""
-
-    hooks: Hooks = Field(default_factory=Hooks, description="Commands that fire around the built-in agent's tools.")
-    tools: dict[ToolName, Tool] = Field({}, description="Tools beyond the shell.")
-
-    @model_validator(mode="after")
-    def _hooked_tools_exist(self) -> Self:
-        known = (*BUILT_IN_TOOLS, *self.tools)
-        for event, hooks in self.hooks:
-            for position, hook in enumerate(hooks):
-                where = ("hooks", event, position, "tools")
-                if hook.tools and event == "before_finish":
-                    raise At(where, "this hook fires for finish alone; remove `tools`")
-                for name in hook.tools:
-                    if name not in known:
-                        raise At(where, f"no tool is called {name}; {nearest(name, known)}")
-        return self

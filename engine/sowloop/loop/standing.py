@@ -10,10 +10,10 @@ from sowloop.model.fold import Fold
 from sowloop.model.progress import Progress
 from sowloop.model.ruling import TABLE
 from sowloop.model.schedule import latest, occurrences
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import Source
 from sowloop.model.terms import Budget, Item
 from sowloop.model.text import count
+from sowloop.settings import Settings
 
 State = Literal["ready", "running", "waiting", "review", "parked", "refused", "done", "dropped"]
 

@@ -10,9 +10,9 @@ from sowloop.model.contract import Contract
 from sowloop.model.errors import Problem
 from sowloop.model.form import nearest
 from sowloop.model.paths import SETTINGS
-from sowloop.model.settings import Settings
 from sowloop.model.shelf import Shelf, Source
 from sowloop.model.terms import Item
+from sowloop.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from sowloop.judge.relevance import overlap, uses
 from sowloop.model.ontology import Ontology
-from sowloop.model.ontology.relevance import overlap, uses
 from sowloop.model.ontology.views import DEFAULT
 from sowloop.model.shelf import Shelf
 from sowloop.model.terms import Item, Sow

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from sowloop.loop.standing import Hold
 from sowloop.model.contract import Contract
 from sowloop.model.fold import Fold, Tally
 from sowloop.model.schedule import end_of, opening
-from sowloop.model.settings import Settings
-from sowloop.model.standing import Hold
 from sowloop.model.terms import Budget
 from sowloop.model.text import count
+from sowloop.settings import Settings
 
 
 @dataclass(frozen=True)

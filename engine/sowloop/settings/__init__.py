@@ -5,13 +5,13 @@ from typing import Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from sowloop.model.agents import Agents
-from sowloop.model.fleet import Fleet
 from sowloop.model.form import At, Form, Many, Name, Seconds, Text, Variable, nearest
-from sowloop.model.limits import Limits
-from sowloop.model.notify import Target
 from sowloop.model.permissions import Permissions
 from sowloop.model.schedule import Cron, Hours, Zone, zone_named
+from sowloop.settings.agents import Agents
+from sowloop.settings.fleet import Fleet
+from sowloop.settings.limits import Limits
+from sowloop.settings.notify import Target
 
 DAY = 86400
 

@@ -1,0 +1,36 @@
+"""Write YAML for people to read."""
+
+import json
+from typing import Any
+
+import yaml
+
+
+def with_key(data: bytes, key: str, value: str) -> bytes:
+    """A valid file with one top-level key set. Its comments, layout, encoding and line ends stay as they are."""
+    encoding = json.detect_encoding(data)
+    text, entry = data.decode(encoding), f"{key}: {value}"
+    root = next(node for node in yaml.compose_all(text, yaml.SafeLoader) if isinstance(node, yaml.MappingNode))
+    first = root.value[0][0].start_mark
+    if given := [pair for pair in root.value if pair[0].value == key]:
+        start, end = given[0][0].start_mark.index, given[0][1].end_mark.index
+    elif root.flow_style:
+        start, end, entry = first.index, first.index, f"{entry}, "
+    else:
+        newline = "\r\n" if "\r\n" in text else "\n"
+        start = end = root.end_mark.index
+        entry = f"{newline if root.end_mark.column else ''}{' ' * first.column}{entry}{newline}"
+    return (text[:start] + entry + text[end:]).encode(encoding)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def dump(value: Any) -> str:
+    """YAML for a person to read, which `parse` reads back."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)

@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from sowloop.harness.programs.gateway import free_port
 
@@ -19,7 +19,7 @@ def llama_server(*options, model="smollm2.gguf"):
     command = [TOOLS / "llama/bin/llama-server", "-m", TOOLS / model, "--port", str(port), "-c", "2048"]
     with subprocess.Popen([*command, "-t", "1", "-np", "1", *options], stderr=subprocess.DEVNULL) as server:
         try:
-            with httpx.Client(transport=httpx.HTTPTransport(retries=8)) as client:
+            with httpx2.Client(transport=httpx2.HTTPTransport(retries=8)) as client:
                 while client.get(f"http://127.0.0.1:{port}/health").status_code == 503:
                     time.sleep(0.2)
             yield f"http://127.0.0.1:{port}/v1"

@@ -3,7 +3,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 import pytest
 
 from harness.scripted import Raw, Say
@@ -44,8 +44,8 @@ def opened(model, monkeypatch):
         gateway = Gateway(agent, budget, Purse(budget), tracer, lambda: None)
         gateway.steps = tracer.steps
         with gateway.open() as services:
-            transport = httpx.HTTPTransport(uds=str(services[gateway.port]))
-            with httpx.Client(
+            transport = httpx2.HTTPTransport(uds=str(services[gateway.port]))
+            with httpx2.Client(
                 transport=transport, base_url=gateway.url, headers={"x-api-key": gateway.token}
             ) as client:
                 yield gateway, client
@@ -110,7 +110,7 @@ def test_requests_side_by_side_do_not_outrun_a_cap(opened, model, caps):
 def test_hanging_up_does_not_escape_the_count(opened):
     with (
         opened(lambda turn: time.sleep(0.3) or Say("x", tokens=5000)) as (gateway, client),
-        pytest.raises(httpx.ReadTimeout),
+        pytest.raises(httpx2.ReadTimeout),
     ):
         client.post(CHAT, json=ASK, timeout=0.1)
     assert spent(gateway.steps).tokens == 5010

@@ -94,7 +94,7 @@ def test_a_transition_that_is_not_listed_is_refused():
         (Say(calls=(("climb", '{"by": NaN}'),)), "bad_arguments", "NaN"),
         (Say(calls=(("climb", '{"by": 2, "\\ud800": 1}'),)), "bad_arguments", "not a JSON object"),
         (call("climb", by="two"), "bad_arguments", "$.by"),
-        (call("climb"), "bad_arguments", "required"),
+        (call("climb"), "bad_arguments", "must contain ['by']"),
         (call("fly away!"), "unknown_tool", "no tool fly_away_"),
         (LEAVE, "not_offered", "you are too low"),
         (Say(), "no_move", "called no tool"),

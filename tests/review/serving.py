@@ -4,13 +4,13 @@ import re
 import time
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 import psutil
 
 
-class Client(httpx.Client):
+class Client(httpx2.Client):
     def __init__(self, link):
-        url = httpx.URL(link)
+        url = httpx2.URL(link)
         self.link, self.origin, self.port = link, f"http://127.0.0.1:{url.port}", url.port
         super().__init__(base_url=self.origin, params=url.params, trust_env=False, follow_redirects=True, timeout=120)
 

@@ -4,7 +4,7 @@ import html
 import re
 import socket
 
-import httpx
+import httpx2
 import pytest
 
 from review.serving import served
@@ -25,7 +25,7 @@ def test_nothing_is_served_or_decided_but_for_this_servers_own_pages(proposed):
             for token in ("", "?token=", "?token=wrong", "?token=%C3%A9"):
                 address = client.origin + re.sub(r"\{.*\}", id, path) + token
                 method = "POST" if path in ACTIONS else "GET"
-                refused = httpx.request(method, address, headers={"Origin": client.origin}, trust_env=False)
+                refused = httpx2.request(method, address, headers={"Origin": client.origin}, trust_env=False)
                 assert (refused.status_code, "misspelt" in refused.text) == (403, False)
         for headers in ({"Host": f"example.org:{client.port}"}, {"Origin": "http://example.org"}, {"Origin": "null"}):
             assert client.get("/", headers=headers).status_code == 403

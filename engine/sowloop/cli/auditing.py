@@ -1,7 +1,6 @@
 """What the auditor's commands share: their options, where the log is, and how findings read."""
 
 import gc
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from sowloop.audit.auditor import Audit, audit
 from sowloop.audit.findings import Finding
-from sowloop.cli.output import Styled, complain, say
+from sowloop.cli.output import Styled, complain, say, show_foot
 from sowloop.model.entry import Entry
 from sowloop.model.errors import BadEvidence, BadUsage
 from sowloop.model.keys import PublicKey
@@ -85,13 +84,10 @@ def _nearest() -> tuple[LogFolder, Project | None]:
 
 def audited(log: LogFolder, args: Namespace, hear: Callable[[Entry], None] | None = None) -> Audit:
     """Run an audit. A long one counts its records on the terminal."""
-    live, shown = sys.stderr.isatty(), False
 
     def watch(entry: Entry, total: int) -> None:
-        nonlocal shown
-        if live and total > SEGMENT and not entry.place.index % 250:
-            shown = True
-            print(f"\rauditing: {entry.place.index:,} of {total:,} records", end="", file=sys.stderr, flush=True)
+        if total > SEGMENT and not entry.place.index % 250:
+            show_foot(f"auditing: {entry.place.index:,} of {total:,} records")
         if hear:
             hear(entry)
 
@@ -101,8 +97,7 @@ def audited(log: LogFolder, args: Namespace, hear: Callable[[Entry], None] | Non
         return audit(log, owner_of(args), since_of(args), watch)
     finally:
         gc.set_threshold(*usual)
-        if shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        show_foot()
 
 
 def say_findings(findings: Sequence[Finding]) -> None:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 from sowloop.model.text import one_line, visible
 
@@ -18,6 +20,8 @@ _TONES = {
     **dict.fromkeys(("review", "running", "ready"), "cyan"),
 }
 _hints = ContextVar("hints", default=True)
+_turn = threading.RLock()
+_foot: list[str] = []
 
 
 class Styled(NamedTuple):
@@ -34,7 +38,7 @@ def toned(word: str) -> Styled:
 
 
 def colourful() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
 
 
 def render(*parts: Part) -> str:
@@ -82,7 +86,27 @@ def say_json(value: Any) -> None:
 
 
 def complain(message: str, *, prefix: bool = True) -> None:
-    print(("sowloop: " if prefix else "") + visible(message), file=sys.stderr)
+    _write(("sowloop: " if prefix else "") + visible(message), sys.stderr)
+
+
+def show_foot(*lines: str) -> None:
+    """Keep these lines at the foot of a terminal, below whatever is said, until others take their place."""
+    with _turn:
+        if _is_terminal(sys.stderr) and (lines or _foot):
+            _foot[:] = lines
+            _draw_foot(lines)
+
+
+def _draw_foot(lines: Sequence[str]) -> None:
+    """Leaves the cursor on the first of them. They are not wrapped, since then their height would be unknown."""
+    shown = [one_line(line) for line in lines[: shutil.get_terminal_size().lines // 2]]
+    back = f"\x1b[{len(shown)}A" if shown else ""
+    print("\r\x1b[J\x1b[?7l", *(f"{line}\n" for line in shown), "\x1b[?7h", back, sep="", end="", file=sys.stderr)
+    sys.stderr.flush()
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def _text(part: Part) -> str:
@@ -95,6 +119,12 @@ def _paint(text: str, part: Part) -> str:
     )
 
 
-def _write(line: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")  # one write: threads share it
+def _write(line: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    with _turn:
+        if _foot:
+            _draw_foot(())
+        stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+        if _foot:
+            _draw_foot(_foot)

@@ -2,19 +2,17 @@
 
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from datetime import timedelta
 
-from sowloop.cli.output import Styled, complain, render, say, say_json
+from sowloop.cli.output import Styled, complain, say, say_json, show_foot
 from sowloop.cli.records import as_json, as_words
 from sowloop.loop.events import Listener
 from sowloop.model.entry import Entry
 from sowloop.model.records import Started, WorkOrder
-from sowloop.model.text import one_line
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
 
 
 class Lines(Listener):
@@ -40,28 +38,39 @@ class Lines(Listener):
 class Live(Lines):
     """Each running work order has a line of its own at the foot of the screen."""
 
-    def __init__(self, progress: "Progress") -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._progress = progress
-        self._rows: dict[str, TaskID] = {}
-        self._turn = threading.Lock()
+        self._rows: dict[str, _Row] = {}
+        self._turn = threading.RLock()
 
     def show(self, entry: Entry) -> None:
-        from rich.text import Text
-
         with self._turn:
             if isinstance(start := entry.body, Started):
-                label = one_line(f"{start.terms.item}, attempt {start.attempt}")
-                self._rows[start.terms.item] = self._progress.add_task(label, activity="starting")
-                self._progress.start()
-                return
-            if isinstance(entry.body, WorkOrder) and entry.body.item in self._rows:
-                self._progress.remove_task(self._rows.pop(entry.body.item))
-            line = render(Styled(entry.id[:12], "dim"), " ", *as_words(entry))
-            self._progress.console.print(Text.from_ansi(line), soft_wrap=True)
+                self._rows[start.terms.item] = _Row(f"{start.terms.item}, attempt {start.attempt}")
+            else:
+                if isinstance(entry.body, WorkOrder):
+                    self._rows.pop(entry.body.item, None)
+                say(Styled(entry.id[:12], "dim"), " ", *as_words(entry))
+            self.draw()
 
     def doing(self, item: str, activity: str) -> None:
-        self._progress.update(self._rows[item], activity=one_line(activity))
+        with self._turn:
+            self._rows[item].activity = activity
+            self.draw()
+
+    def draw(self) -> None:
+        with self._turn:
+            show_foot(*map(str, self._rows.values()))
+
+
+@dataclass
+class _Row:
+    label: str
+    activity: str = "starting"
+    began: float = field(default_factory=time.monotonic)
+
+    def __str__(self) -> str:
+        return f"{timedelta(seconds=int(time.monotonic() - self.began))} {self.label}: {self.activity}"
 
 
 def _routine(entry: Entry) -> bool:
@@ -76,15 +85,17 @@ def showing(*, json: bool = False) -> Iterator[Lines]:
     if json or not sys.stdout.isatty():
         yield Lines(json=json)
         return
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    live, over = Live(), threading.Event()
 
-    label, activity = (
-        TextColumn("{task.description}", markup=False),
-        TextColumn("{task.fields[activity]}", "dim", markup=False),
-    )
-    progress = Progress(SpinnerColumn(), TimeElapsedColumn(), label, activity, transient=True)
+    def keep_time() -> None:
+        while not over.wait(1):
+            live.draw()
+
+    clock = threading.Thread(target=keep_time, daemon=True)
+    clock.start()
     try:
-        yield Live(progress)
+        yield live
     finally:
-        if progress.live.is_started:
-            progress.stop()
+        over.set()
+        clock.join()
+        show_foot()

@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+import fastjsonschema
 
 from sowloop.harness.allowance import Allowance, Stopped
 from sowloop.harness.calling import Caller, Overflow
@@ -164,11 +163,13 @@ class _Run:
                 f"{call.tool} is not offered now: {move.withheld or 'follow the guidance'}.", "not_offered"
             )
         try:
-            error = best_match(Draft202012Validator(move.parameters).iter_errors(arguments_of(call)))
+            arguments = arguments_of(call)
         except ValueError as broken:
             return Consequence(f"The arguments are not a JSON object: {broken}.", "bad_arguments")
-        if error:
-            return Consequence(f"Bad arguments at {error.json_path}: {clip(error.message, 300)}.", "bad_arguments")
+        try:
+            fastjsonschema.compile(dict(move.parameters), use_default=False)(arguments, name_prefix="$")
+        except fastjsonschema.JsonSchemaValueException as error:
+            return Consequence(f"Bad arguments: {clip(error.message, 300)}.", "bad_arguments")
         return None
 
     def execute(self, call: Call) -> State:

@@ -8,7 +8,7 @@ from ssl import SSLContext
 from typing import Self
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 
 from sowloop.harness.allowance import Allowance
 from sowloop.harness.models.model import Unanswered
@@ -26,7 +26,7 @@ class Exchange:
         self._method, self._url, self._headers, self._body = method, url, headers, body
         self._stall = stall
         self._allowance = allowance
-        self._arrivals: queue.SimpleQueue[httpx.Response | bytes | Unanswered] = queue.SimpleQueue()
+        self._arrivals: queue.SimpleQueue[httpx2.Response | bytes | Unanswered] = queue.SimpleQueue()
         self._abandoned = threading.Event()
 
     def __enter__(self) -> Self:
@@ -36,7 +36,7 @@ class Exchange:
         except BaseException:
             self._abandoned.set()
             raise
-        assert isinstance(head, httpx.Response)
+        assert isinstance(head, httpx2.Response)
         self.status = head.status_code
         self.headers = head.headers
         self.ok = head.is_success
@@ -59,7 +59,7 @@ class Exchange:
                 break
         return bytes(body[:limit])
 
-    def _next(self) -> httpx.Response | bytes:
+    def _next(self) -> httpx2.Response | bytes:
         while True:
             self._allowance.check()
             try:
@@ -75,14 +75,14 @@ class Exchange:
         last: bytes | Unanswered = Unanswered(f"the request to {url.netloc} couldn't be made")
         try:
             with (
-                httpx.Client(
+                httpx2.Client(
                     verify=_certificates() if url.scheme == "https" else False,  # loading them is slow
                     trust_env=url.hostname not in ("localhost", "127.0.0.1", "::1"),  # a proxy's loopback isn't ours
-                    timeout=httpx.Timeout(self._stall, connect=min(CONNECT, self._stall)),
+                    timeout=httpx2.Timeout(self._stall, connect=min(CONNECT, self._stall)),
                 ) as client,
                 # An explicit auth keeps ~/.netrc from replacing the key. Redirects, which could carry it off, are off.
                 client.stream(
-                    self._method, self._url, headers=self._headers, content=self._body, auth=httpx.Auth()
+                    self._method, self._url, headers=self._headers, content=self._body, auth=httpx2.Auth()
                 ) as answer,
             ):
                 self._arrivals.put(answer)
@@ -91,11 +91,11 @@ class Exchange:
                         break
                     self._arrivals.put(chunk)
             last = b""
-        except httpx.ReadTimeout:
+        except httpx2.ReadTimeout:
             last = Unanswered(f"{url.netloc} was silent for {self._stall:g} s", transient=True)
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             last = Unanswered(f"can't connect to {url.netloc} ({error}); is its server running?", transient=True)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             last = Unanswered(f"the exchange with {url.netloc} broke off ({error})", transient=True)
         finally:
             self._arrivals.put(last)
@@ -103,4 +103,4 @@ class Exchange:
 
 @cache
 def _certificates() -> SSLContext:
-    return httpx.create_ssl_context()
+    return httpx2.create_ssl_context()

@@ -44,16 +44,16 @@ def _by_command(command: str, body: bytes, timeout: float, root: Path, path: tup
 
 
 def _by_webhook(url: str, body: bytes, timeout: float) -> None:
-    import httpx
+    import httpx2
 
     try:
         # As a stream, so that the reply's body, which may never end, is never read.
-        with httpx.stream(
+        with httpx2.stream(
             "POST", url, content=body, headers={"content-type": "application/json"}, timeout=timeout
         ) as reply:
             if not reply.is_success:
                 raise MachineFault(f"the webhook answered {reply.status_code}")
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         raise MachineFault(f"the webhook couldn't be reached: {type(error).__name__}") from None
 
 

@@ -1,0 +1,19 @@
+# The whole suite at both ends of what pyproject.toml allows. Needs micromamba and uv.
+
+NEWEST := $(TOOLS)/newest
+LOWEST := $(TOOLS)/lowest
+
+.PHONY: test-newest test-lowest
+
+# The newest Python that conda-forge has, with the newest release of each dependency.
+test-newest: system
+	micromamba create -qy -p $(NEWEST)-python -c conda-forge python python-gil
+	uv venv -q --clear --python $(NEWEST)-python/bin/python $(NEWEST)
+	uv pip install -q --python $(NEWEST) --compile-bytecode --upgrade -r pyproject.toml --all-extras --group dev -e .
+	$(NEWEST)/bin/pytest -q $(or $(ARGS),-n auto)
+
+# The oldest Python, with the lowest release of each dependency that is declared.
+test-lowest: system
+	uv venv -q --clear --python 3.11 $(LOWEST)
+	uv pip install -q --python $(LOWEST) --compile-bytecode --resolution lowest-direct -r pyproject.toml --all-extras --group dev -e .
+	$(LOWEST)/bin/pytest -q $(or $(ARGS),-n auto)

@@ -3,7 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
+
+import httpx2
 
 from sowloop.harness.models.model import Unanswered
 from sowloop.harness.models.pricing import Tokens
@@ -15,40 +18,19 @@ _GENERATED = frozenset({"text", "content", "delta", "arguments", "partial_json",
 
 
 class Wire:
-    """Takes the bytes of one answer: server-sent events (WHATWG HTML, 9.2), or else one JSON document."""
+    """Takes the bytes of one answer: server-sent events, or else one JSON document."""
 
     def __init__(self, sent: int, streamed: bool) -> None:
         self._sent = sent
         self._streamed = streamed
-        self._buffer = bytearray()
-        self._data: list[bytes] = []
-        self._received = 0
         self._generated = 0
         self._usage: dict[str, Any] = {}
 
     def events(self, chunks: Iterable[bytes]) -> Iterator[dict[str, Any]]:
         """Raises Unanswered for an answer that can't be read, or that reports an error."""
-        for chunk in chunks:
-            yield from self._feed(chunk)
-        yield from self._feed(b"\n\n") if self._streamed else self._parse(bytes(self._buffer))
-
-    def _feed(self, chunk: bytes) -> list[dict[str, Any]]:
-        """The events that this chunk completes."""
-        self._received += len(chunk)
-        if self._received > MAX_ANSWER:
-            raise Unanswered(f"the model's answer passed the limit of {MAX_ANSWER >> 20} MiB")
-        self._buffer += chunk
-        if not self._streamed or b"\n" not in chunk:
-            return []
-        *lines, self._buffer = self._buffer.split(b"\n")
-        events = []
-        for line in lines:
-            if line.startswith(b"data:"):
-                self._data.append(bytes(line[5:]))
-            elif not line.strip() and self._data:
-                data, self._data = b"\n".join(self._data).strip(), []
-                events += self._parse(data) if data not in (b"[DONE]", b"") else []
-        return events
+        chunks = _limited(chunks)
+        for data in _server_sent(chunks) if self._streamed else [b"".join(chunks)]:
+            yield from self._parse(data)
 
     def tokens(self, whole: bool = True) -> Tokens:
         """As the server reported them. Where it didn't, or the answer broke off, an estimate fills the gap."""
@@ -73,6 +55,23 @@ class Wire:
                 if isinstance(usage, dict):  # a later event's counts are totals, and may leave some out
                     self._usage |= {name: count for name, count in usage.items() if count}
         return events
+
+
+def _limited(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    received = 0
+    for chunk in chunks:
+        if (received := received + len(chunk)) > MAX_ANSWER:
+            raise Unanswered(f"the model's answer passed the limit of {MAX_ANSWER >> 20} MiB")
+        yield chunk
+
+
+def _server_sent(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The data of each event. Some servers don't end their last one with a blank line."""
+    headers, request = {"content-type": "text/event-stream"}, httpx2.Request("POST", "/")
+    stream = httpx2.Response(200, headers=headers, content=chain(chunks, [b"\n\n"]), request=request)
+    for event in httpx2.EventSource(stream, max_event_size=None):
+        if event.data.strip() not in ("", "[DONE]"):
+            yield event.data.encode()
 
 
 def reported(usage: dict[str, Any]) -> Tokens:

@@ -17,6 +17,7 @@ from sowloop.model.envelope import Envelope
 from sowloop.model.keys import ED25519, Signer, pack
 from sowloop.model.merkle import Frontier, leaf_hash
 from sowloop.model.note import Checkpoint
+from sowloop.model.shelf import Source
 from sowloop.model.sshsig import BEGIN, END
 from sowloop.model.terms import Item
 from sowloop.model.warrant import Warrant
@@ -100,7 +101,7 @@ def grow(world, writer, size, approved=True):
     terms, deltas = start.body.terms, {delta.digest: delta.encode() for delta in order.body.deltas}
     while writer.tree.size < size:
         swaps = {NAME.decode(): f"item-{writer.tree.size:06}"}
-        swaps[terms.revision] = Item.load("", swapped(own[terms.item_text], swaps).decode()).revision
+        swaps[terms.revision] = Source.of(Item, "", swapped(own[terms.item_text], swaps)).revision
         swaps |= {name: writer.blob(swapped(data, swaps)) for name, data in own.items()}
         swaps[start.id] = writer.record(start, swaps)
         chosen = {name: digest(swapped(delta, swaps)) for name, delta in deltas.items()}

@@ -2,11 +2,13 @@ import pytest
 
 from audit.forge import STRIDES, flip_each_byte
 from sowloop.audit.bundle import verify
+from sowloop.model.entry import Entry
 from sowloop.model.keys import Signer
 from sowloop.model.merkle import leaf_hash, prove_inclusion
 from sowloop.model.note import Checkpoint
+from sowloop.model.ontology.records import StepTaken
 from sowloop.model.proof import INCLUSION, Proof
-from sowloop.model.records import WorkOrder
+from sowloop.model.records import Retry, WorkOrder
 from world import FIX, check, new_key
 
 
@@ -71,6 +73,20 @@ def test_it_spans_rotations_and_shows_that_the_log_grew(world, tmp_path):
     world.run("verify", tmp_path / "with", "--since", other, code=1)
     assert "export --since" in world.run("verify", tmp_path / "without", "--since", kept, code=1).out
     world.run("export", "spell", tmp_path / "never", "--since", other, code=1)
+
+
+def test_a_sign_off_is_verified_by_the_owners_own_answer(world, tmp_path):
+    world.item(mode="sign-off")
+    world.attempt(FIX)
+    world.run("retry", "spell", "--allow", "sign-off")
+    world.attempt(FIX)
+    world.run("export", "spell", tmp_path / "bundle")
+    assert codes(tmp_path / "bundle") == []
+    lines = (tmp_path / "bundle/history.jsonl").read_bytes().splitlines()
+    for kind in (Retry, StepTaken):
+        kept = (line + b"\n" for line in lines if not isinstance(Entry.parse(line).body, kind))
+        (tmp_path / "bundle/history.jsonl").write_bytes(b"".join(kept))
+        assert codes(tmp_path / "bundle") == ["authority"]
 
 
 def test_hidden_files_leave_only_when_asked(bare, tmp_path):

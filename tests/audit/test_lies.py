@@ -16,9 +16,23 @@ from sowloop.model.envelope import Envelope
 from sowloop.model.evidence import Attestation, Conduct
 from sowloop.model.keys import Signer
 from sowloop.model.note import Checkpoint
-from sowloop.model.records import Control, Decision, Delta, Genesis, Keys, Recheck, Sealing, Started, WorkOrder
+from sowloop.model.records import (
+    Control,
+    Decision,
+    Delta,
+    Genesis,
+    Keys,
+    Merged,
+    Recheck,
+    Retry,
+    Sealing,
+    Started,
+    WorkOrder,
+)
+from sowloop.model.shelf import Source
+from sowloop.model.terms import Item
 from sowloop.model.usage import Usage
-from sowloop.model.warrant import Choice, KeyChange, Seal, Warrant
+from sowloop.model.warrant import Choice, KeyChange, Release, Seal, Warrant
 from sowloop.store.ssh import OwnerKey
 from world import FIX, new_key
 
@@ -57,6 +71,18 @@ def declined(forge, order):
     forge.add(Decision(warrant=forge.warrant(choice), item=order.item))
 
 
+def under_ontology(forge, start, text):
+    """Have the owner seal this ontology. Returns the start that would follow."""
+    blob = forge.log.blobs.put(text.encode())
+    forge.add(Sealing(warrant=forge.warrant(Seal(file="sow/ontology/all", sha256=blob))))
+    return with_terms(start, ontology=(("sow/ontology/all.yaml", blob),))
+
+
+def with_item(forge, start, more):
+    source = Source.of(Item, "", forge.log.blobs.get(start.terms.item_text) + more.encode())
+    return with_terms(start, item_text=forge.log.blobs.put(source.text.encode()), revision=source.revision)
+
+
 def test_each_check_is_documented_and_tested_under_its_number():
     page = (Path(__file__).parents[2] / "docs/auditing.md").read_text()
     assert {int(number): code for number, code in re.findall(r"(?m)^\| (\d+) \| `(\w+)`", page)} == CHECKS
@@ -77,12 +103,14 @@ def test_the_truth_signed_again_passes(forge):
         (b'"exit":0', b'"exit":0.0'),
         (b'"exit":0', b'"exit": 0'),
         (b'"exit":0', b'"\\u0065xit":0'),
-        (b'"rules":1', b'"rules":1,"x":' + b"[" * 100_000 + b"]" * 100_000),
+        (b'"subject":[', b'"subject":' + b"[" * 100_000 + b"]" * 99_999 + b","),
         (b'"rules":1', b'"rules":1' + b"0" * 100_000),
         (b'"exit":0', b'"exit":9007199254740992'),
         (b'"name":"change.patch"', b'"name":"other.patch"'),
-        (b'{"_type"', b'{"_more":1,"_type"'),
-        (b'"reason":"contract_met"', b'"reason":"good_enough"'),
+        (b'"check":"suite","exit":0', b'"exit":0,"check":"suite"'),
+        (b'"rules":1', b'"rules":1,"rules":1'),
+        (b'"exit":0', b'"cut":null,"exit":0'),
+        (b'"time":"2', b'"time":"9'),
     ],
     ids=lambda value: value[:20].decode(),
 )
@@ -208,6 +236,23 @@ def test_7_authority_for_another_agent(forge):
     forge.finds("authority", "other")
 
 
+def test_7_authority_under_another_title(forge):
+    forge.add(forge.cut_at(Started).but(title="Fix a typo"))
+    forge.finds("authority", "title")
+
+
+def test_7_authority_to_lend_a_login(forge):
+    forge.add(with_evidence(forge.cut_at(WorkOrder), conduct=Conduct(login=True)))
+    forge.finds("authority", "login")
+
+
+@pytest.mark.parametrize(("permeability", "said"), [("closed", "is closed"), ("owner", "needs an owner")])
+def test_7_authority_behind_a_gate(forge, permeability, said):
+    gate = f"gates: {{freeze: {{permeability: {permeability}, sows: [main]}}}}"
+    forge.add(under_ontology(forge, forge.cut_at(Started), gate))
+    forge.finds("authority", said)
+
+
 def test_7_authority_to_leave_the_sandbox(forge):
     forge.add(with_evidence(forge.cut_at(WorkOrder), sandbox="none"))
     forge.finds("authority", "no sandbox")
@@ -254,6 +299,24 @@ def test_9_budget_of_another_day(forge):
     start = forge.cut_at(Started)
     forge.add(start.but(day=start.day + timedelta(days=5)))
     forge.finds("budget", "not that day")
+
+
+def test_9_budget_of_an_occurrence_that_the_item_does_not_have(forge):
+    forge.add(forge.cut_at(Started).but(due=datetime(2020, 1, 1, tzinfo=UTC)))
+    forge.finds("budget", "doesn't recur")
+
+
+@pytest.mark.parametrize(("year", "true"), [(2019, False), (2021, True), (2990, False)])
+def test_9_budget_of_an_occurrence_that_is_over_or_to_come(forge, year, true):
+    order = forge.cut_at(WorkOrder)
+    start = with_item(forge, forge.cut_at(Started), 'schedule: "@yearly"\n').but(due=datetime(2020, 1, 1, tzinfo=UTC))
+    deltas = tuple(delta for delta in order.deltas if delta.action != "close")
+    declined(forge, order.but(run=forge.add(start).id, start=start, deltas=deltas))
+    forge.add(start.but(due=start.due.replace(year=year)))
+    if true:
+        assert forge.findings() == []
+    else:
+        forge.finds("budget", "over or yet to come")
 
 
 def test_9_budget_of_a_parked_item(forge):
@@ -305,6 +368,31 @@ def test_11_verdict_proposes_what_it_did_not_earn(forge, delta):
     forge.finds("verdict", "earned")
 
 
+@pytest.mark.parametrize("text", ["title: T\nsow: looser\ntask: T\n", "not an item"])
+def test_11_verdict_proposes_an_item_under_other_terms(forge, text):
+    order = forge.cut_at(WorkOrder)
+    forge.add(order.but(deltas=(*order.deltas, Delta(kind="backlog", action="add", target="more", value=text))))
+    forge.finds("verdict", "not an item under its SOW")
+
+
+@pytest.mark.parametrize(("target", "said"), [("maturity", "no transition"), ("mood", "no dimension")])
+def test_11_verdict_proposes_a_leap(forge, target, said):
+    order, steps = forge.cut_at(WorkOrder), "[{from: a, to: b}, {from: b, to: c}]"
+    ontology = f"dimensions: {{maturity: {{initial: a, desired: c, transitions: {steps}}}}}"
+    start = under_ontology(forge, forge.cut_at(Started), ontology)
+    leap = Delta(kind="state", action="advance", target=target, value="c")
+    forge.add(order.but(run=forge.add(start).id, start=start, deltas=(*order.deltas, leap)))
+    forge.finds("verdict", said)
+
+
+def test_11_verdict_already_met_with_code_that_no_check_saw(forge):
+    order = forge.cut_at(WorkOrder)
+    order = with_evidence(order, runs=tuple(run.but(exit=0) for run in order.evidence.runs))
+    order = with_grades(order, (grade.but(before=True) for grade in order.ruling.checks))
+    forge.add(order.but(ruling=order.ruling.but(verdict="escalated", reason="already_met")))
+    forge.finds("verdict", "holds a change")
+
+
 def test_12_ending_left_out(forge):
     forge.add(forge.cut_at(WorkOrder).start)
     forge.finds("ending", "no ending")
@@ -337,6 +425,21 @@ def test_13_decision_reworded(forge):
 def test_13_decision_made_twice(forge):
     forge.add(Entry.parse(forge.lines[-1]).body)
     forge.finds("decision", "awaits a decision")
+
+
+def test_13_decision_to_retry_used_twice(forge):
+    last = Entry.parse(forge.lines[-2]).id
+    retry = forge.add(Retry(warrant=forge.warrant(Release(item="spell"), last), item="spell")).body
+    forge.add(Control(action="cancel", item="spell"))
+    forge.add(retry)
+    forge.finds("decision", "has been used")
+
+
+def test_13_decision_merged_is_not_the_one_that_waited(forge):
+    decision = forge.cut_at(Decision)
+    forge.add(decision.but(landing=decision.landing.but(pending=True)))
+    forge.add(Merged(item="spell", decision=OTHER, commit=decision.landing.commit))
+    forge.finds("decision", "awaits a merge")
 
 
 def test_13_decision_under_a_revoked_seal(forge):
@@ -389,10 +492,23 @@ def test_later_rules_ask_for_an_upgrade(forge):
     forge.finds("upgrade")
 
 
-def test_a_later_kind_asks_for_an_upgrade(forge):
-    statement = json.loads(forge.add(PAUSE).envelope.payload) | {"predicateType": "urn:sowloop:control:v2"}
-    forge.lines[-1] = Envelope.sign(canonical(statement), forge.signer)
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"work_order:v1", b"work_order:v2"),
+        (b"Statement/v1", b"Statement/v2"),
+        (b'"rules":1', b'"rules":1,"rulet":1'),
+        (b'"stop":"finished"', b'"stop":"bored"'),
+        (b'"reason":"contract_met"', b'"reason":"good_enough"'),
+    ],
+    ids=bytes.decode,
+)
+def test_what_a_later_version_signed_asks_for_an_upgrade_and_a_forgery_of_it_does_not(forge, old, new):
+    payload = forge.add(forge.cut_at(WorkOrder)).envelope.payload.replace(old, new)
+    forge.lines[-1] = Envelope.sign(payload, forge.signer)
     forge.finds("upgrade")
+    forge.lines[-1] = Envelope.sign(payload, Signer())
+    forge.finds("signature")
 
 
 def oddities(value):

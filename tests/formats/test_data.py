@@ -1,13 +1,15 @@
 import base64
 from itertools import product
+from typing import Any
 
 import pytest
 import rfc8785
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sowloop.model.data import canonical, from_base64, strict_json
+from sowloop.model.data import Record, canonical, digest, from_base64
 from sowloop.model.errors import BadEvidence
+from sowloop.model.records import Delta
 
 SCALARS = (
     st.none() | st.booleans() | st.integers(1 - 2**53, 2**53 - 1) | st.text() | st.text(st.characters(codec="ascii"))
@@ -23,9 +25,19 @@ def test_the_quick_encoding_is_rfc_8785(value):
     assert canonical(value) == rfc8785.dumps(value)
 
 
-@given(nested(SCALARS))
+class Holder(Record):
+    value: Any
+
+
+@given(nested(SCALARS) | st.just({"\U0001f600": 1, "\uffff": 2}))  # UTF-16 sorts these keys the other way round
 def test_what_is_written_is_read_back(value):
-    assert strict_json(canonical(value)) == value
+    assert Holder.decode(Holder(value=value).encode()).value == value
+
+
+@given(st.text(), st.lists(st.text()))
+def test_a_deltas_digest_is_that_of_its_encoding(value, about):
+    delta = Delta(kind="memory", action="lesson", value=value, about=tuple(about))
+    assert delta.digest == digest(rfc8785.dumps(delta.plain()))
 
 
 def test_an_integer_that_other_parsers_would_round_is_not_written():

@@ -146,9 +146,9 @@ def test_setting_a_key_keeps_the_rest_of_the_file(before, after, encoding):
 
 
 def test_only_what_an_item_asks_for_is_its_revision():
-    revision = item(ITEM).valid().revision
-    assert item(f"# note\n{ITEM}priority: 1\nstatus: done\n").valid().revision == revision
-    assert item(ITEM.replace("Fix", "Break")).valid().revision != revision
+    revision = item(ITEM).revision
+    assert item(f"# note\n{ITEM}priority: 1\nstatus: done\n").revision == revision
+    assert item(ITEM.replace("Fix", "Break")).revision != revision
 
 
 def test_a_bad_entry_of_the_outbox_is_dropped_and_noted():

@@ -118,6 +118,7 @@ def test_what_git_cannot_store_is_named():
         ({"write": ["src/**"]}, "lib/src/a.py", False),
         ({"write": ["src/**", "!src/gen/**"]}, "src/gen/a.py", False),
         ({"write": ["**"], "protect": ["src/vendor/**"]}, "src/vendor/a\nb", False),
+        ({"write": ["**"], "protect": ["src/Vendor/**"]}, "SRC/vendor/a.py", False),
         ({"write": ["src/**"], "tests": ["tests/**"], "protect": ["tests/conftest.py"]}, "tests/conftest.py", False),
         ({"write": ["**", "sow/**"]}, "sow/main.yaml", False),
         ({"write": ["**"]}, "Backlog/mine.yaml", False),

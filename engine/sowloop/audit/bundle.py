@@ -6,7 +6,8 @@ engine.pem            the key that signed it
 checkpoint            of the log, when this was exported
 witness.tlog-proof    that the checkpoint counts the record
 consistency-proof     that the log grew from an earlier checkpoint, if that was asked for
-history.jsonl         the records that it rests on, in order: the keys from genesis, its seals, and its start
+history.jsonl         the records that it rests on, in order: the keys from genesis, its seals, its start,
+                      and each step that an owner answered, with the answer
 blobs/                its other evidence
 """
 
@@ -15,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sowloop.audit.auditor import stranger
-from sowloop.audit.examiner import Case, Examiner, InForce
+from sowloop.audit.examiner import Case, Examiner
 from sowloop.audit.findings import Finding, one_per_fault
 from sowloop.model import merkle
 from sowloop.model.chain import Chain
@@ -25,10 +26,10 @@ from sowloop.model.errors import BadEvidence
 from sowloop.model.keyring import Keyring
 from sowloop.model.keys import PublicKey
 from sowloop.model.note import MAX_NOTE, Checkpoint
+from sowloop.model.ontology.records import StepTaken
 from sowloop.model.proof import CONSISTENCY, INCLUSION, Proof
-from sowloop.model.records import Genesis, Keys, Sealing, Started, WorkOrder
-from sowloop.model.seals import Sealed
-from sowloop.model.warrant import Seal, Warrant
+from sowloop.model.records import Body, Genesis, Keys, Retry, Sealing, Started, WorkOrder
+from sowloop.model.warrant import Release, Seal, Warrant
 from sowloop.store.blobs import Blobs
 from sowloop.store.files import read_untrusted
 from sowloop.store.ssh import verify_with_ssh_keygen
@@ -59,6 +60,7 @@ def verify(folder: Path, owner: PublicKey | None = None, since: Checkpoint | Non
         if not any(entry.id == order.run and entry.body == order.start for entry in history):
             raise BadEvidence("ending", f"{HISTORY} lacks the start of this work order")
         cases = list(_cases(sorted([*history, witness], key=lambda entry: entry.place.index)))
+        _answered(order, {entry.id: entry.body for entry in history})
         _included(folder, witness, cases[-1].keyring, since)
         signer = next(case.keyring.engine_key for case in cases if case.envelope is witness.envelope)
         if _read(folder / ENGINE, MAX_NOTE) != signer.pem.encode():
@@ -77,17 +79,28 @@ def _cases(entries: list[Entry]) -> Iterator[Case]:
     chain, seals = Chain(verify_with_ssh_keygen), {}
     for entry in entries:
         keyring = chain.keyring = chain.keys_for(entry)
-        body, case = entry.body, Case(entry.place.index, entry.envelope, keyring)
+        body = entry.body
         if entry.place.origin != keyring.origin:
             raise BadEvidence("order", f"record {entry.place.index} belongs to another log")
         if isinstance(body, Sealing):
             warrant = Warrant.parse(body.warrant)
             keyring.verify(warrant, verify_with_ssh_keygen)
-            seal = warrant.subject(Seal)
-            seals[seal.file] = InForce(
-                Sealed(id=warrant.id, seal=seal, signer=str(warrant.signature.key)), warrant.text
-            )
-        yield case._replace(has_evidence=isinstance(body, Started | WorkOrder), seals=tuple(seals.values()))
+            seals[warrant.subject(Seal).file] = warrant.text
+        elif isinstance(body, Retry):
+            keyring.verify(Warrant.parse(body.warrant), verify_with_ssh_keygen)
+        yield Case(
+            entry.place.index, entry.envelope, keyring, isinstance(body, Started | WorkOrder), (*seals.values(),)
+        )
+
+
+def _answered(order: WorkOrder, bodies: dict[str, Body]) -> None:
+    """An owner gave each answer that the witness claims for a human step."""
+    for taken in (taken for taken in order.evidence.conduct.steps if taken.signed):
+        step = bodies.get(taken.id)
+        retry = bodies.get(step.answer or "") if isinstance(step, StepTaken) and step.taken(taken.id) == taken else None
+        release = Warrant.parse(retry.warrant).subject(Release) if isinstance(retry, Retry) else None
+        if not release or (release.item, release.allow == taken.name) != (order.item, taken.passed):
+            raise BadEvidence("authority", f"no owner gave that answer to the step {taken.name[:100]}")
 
 
 def _included(folder: Path, witness: Entry, keyring: Keyring, since: Checkpoint | None) -> None:

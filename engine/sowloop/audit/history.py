@@ -1,18 +1,18 @@
-"""The checks that need each record in its turn: 1, 3, 5, 9, 12 and 13."""
+"""The checks that need each record in its turn: 1, 3, 5, 12 and 13, and those of `admission`."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import timedelta
 from typing import NamedTuple
 
-from sowloop.audit.examiner import Case, InForce
-from sowloop.audit.findings import CHECKS, Finding
+from sowloop.audit.admission import Admission
+from sowloop.audit.examiner import Case
+from sowloop.audit.findings import CHECKS, UPGRADE, Finding
 from sowloop.audit.named import HAVE_EVIDENCE
 from sowloop.audit.packed import Packed
 from sowloop.model import records
 from sowloop.model.chain import Chain
 from sowloop.model.entry import Entry
-from sowloop.model.errors import BadEvidence, InvalidFile
+from sowloop.model.envelope import Envelope
+from sowloop.model.errors import BadEvidence
 from sowloop.model.fold import Fold
 from sowloop.model.keyring import Keyring
 from sowloop.model.merkle import leaf_hash
@@ -45,9 +45,9 @@ class History:
         self.endorsers: set[str] = set()  # the owners who have signed for the chain of keys
         self.broken = False  # a record is damaged or out of place, so the state after it is unknown
         self._highest = -1
-        self._witnessed = Witnessed(log.blobs)
-        self._seals: dict[str, InForce] = {}
-        self._ontology: dict[str, InForce] = {}
+        self._admission = Admission(self.fold, Witnessed(log.blobs))
+        self._seals: dict[str, str] = {}  # the last warrant of each SOW and item
+        self._ontology: dict[str, str] = {}  # and of each file of the ontology
         self._offers: dict[str, _Offer] = {}
         self._derailed: set[str | None] = set()  # items whose state is unknown, for the same reason
 
@@ -55,24 +55,26 @@ class History:
         """For each line, its record and what is left to check of it; None if nothing more can be said of it."""
         # One step over many records, then the next, is much quicker than each step in turn on each record.
         for line, entry in zip(lines, list(map(_parse, lines)), strict=True):
-            if isinstance(entry, Finding):
-                self.fail(entry)
-            yield self._take(line, entry) if isinstance(entry, Entry) else None
+            if isinstance(entry, Entry):
+                yield self._take(line, entry)
+            else:
+                self.fail(unreadable(line.number, line.data, entry, self.chain.keyring))
+                yield None
 
     def _take(self, line: Line, entry: Entry) -> tuple[Entry, Case] | None:
         keyring = self._chain(line, entry)
         if keyring is None:
             return None
-        body = entry.body
-        case = Case(line.number, entry.envelope, keyring, isinstance(body, HAVE_EVIDENCE))
+        body, terms = entry.body, None
+        seals: tuple[str, ...] = ()
         if isinstance(body, Started):
             files = (sow_file(body.terms.sow), f"backlog/{body.terms.item}")
-            case = case._replace(seals=(*filter(None, map(self._seals.get, files)), *self._ontology.values()))
+            seals = (*filter(None, map(self._seals.get, files)), *self._ontology.values())
         elif isinstance(body, Recheck) and (proposal := self.fold.proposals.get(body.proposal)):
-            case = case._replace(terms=proposal.terms)
+            terms = proposal.terms
         if not self.broken:
             self._fold(line, entry, keyring)
-        return entry, case
+        return entry, Case(line.number, entry.envelope, keyring, isinstance(body, HAVE_EVIDENCE), seals, terms)
 
     def fail(self, finding: Finding) -> None:
         self.findings.append(finding)
@@ -102,8 +104,10 @@ class History:
 
     def _fold(self, line: Line, entry: Entry, keyring: Keyring) -> None:
         body, fold = entry.body, self.fold
-        if isinstance(body, Started) and (excess := self._overspent(entry, body)):
-            self._report(entry, Finding(line.number, "budget", excess))
+        if (isinstance(body, Started) and (excess := self._admission.of_start(body, entry.place.time))) or (
+            isinstance(body, WorkOrder) and (excess := self._admission.of_proposal(body))
+        ):
+            self._report(entry, Finding(line.number, excess.code, excess.message))
         try:
             if isinstance(body, Decision):
                 self._decided(entry, body, keyring)
@@ -116,9 +120,7 @@ class History:
             return
         if isinstance(body, records.Sealing):
             file = Warrant.parse(body.warrant).subject(Seal).file
-            (self._ontology if file.startswith(ONTOLOGY) else self._seals)[file] = InForce(
-                fold.seals[file], body.warrant
-            )
+            (self._ontology if file.startswith(ONTOLOGY) else self._seals)[file] = body.warrant
         elif isinstance(body, WorkOrder) and body.deltas:
             code = next((delta.digest for delta in body.deltas if delta.kind == "code"), None)
             self._offers[entry.id] = _Offer(line.number, line.offset, code, {None: body.evidence.change.tree})
@@ -131,30 +133,6 @@ class History:
     def _report(self, entry: Entry, finding: Finding) -> None:
         if entry.item not in self._derailed:
             self.findings.append(finding)
-
-    def _overspent(self, entry: Entry, start: Started) -> str | None:
-        """9. Why this run should not have started, if its budget was already spent."""
-        terms = start.terms
-        with suppress(BadEvidence, InvalidFile):  # checks 6 and 7 speak of a SOW that can't be read
-            budget = self._witnessed.sow(terms).valid().budget
-            progress, day = (
-                self.fold.progress(terms.item).under(terms, start.due),
-                self.fold.tally(start.day, terms.sow),
-            )
-            if start.attempt != progress.attempts + 1:
-                return f"it calls itself attempt {start.attempt}, and is attempt {progress.attempts + 1}"
-            if start.attempt > budget.attempts:
-                return f"it is attempt {start.attempt}, and the SOW allows {budget.attempts}"
-            if progress.parked:
-                return f"the item was parked as {progress.parked}, and nothing had released it"
-            if progress.spent.reaches(budget.tokens, budget.usd):
-                return "the item had already spent its tokens or its money"
-            if abs(start.day - entry.place.time.date()) > timedelta(days=1):
-                return f"it spends the budget of {start.day}, which was not that day in any zone"
-            caps = ((day.attempts, budget.daily_attempts), (day.ms / 1000, budget.daily_time))
-            if day.usage.reaches(budget.daily_tokens, budget.daily_usd) or any(cap and n >= cap for n, cap in caps):
-                return f"the SOW had already spent its budget for {start.day}"
-        return None
 
     def _decided(self, entry: Entry, decision: Decision, keyring: Keyring) -> None:
         """13. The fold takes it, and what it put on the branch is a tree that the checks have seen."""
@@ -171,11 +149,21 @@ class History:
             raise BadEvidence("decision", "the tree that landed is not one that was checked")
 
 
-def _parse(line: Line) -> Entry | Finding:
+def unreadable(number: int | None, line: bytes, fault: BadEvidence, keyring: Keyring | None) -> Finding:
+    """A record that this version can't read is a later version's only if the engine signed it."""
+    if fault.code == UPGRADE and keyring:
+        try:
+            Envelope.parse(line).verify(keyring.engine_key)
+        except BadEvidence as forgery:
+            return Finding(number, "signature", forgery.message)
+    return Finding.of(number, "encoding", fault)
+
+
+def _parse(line: Line) -> Entry | BadEvidence:
     try:
         return Entry.parse(line.data)
     except BadEvidence as fault:
-        return Finding.of(line.number, "encoding", fault)
+        return fault
 
 
 def _check_of(body: records.Body, fault: BadEvidence) -> str:

@@ -20,7 +20,7 @@ from sowloop.loop.stopping import halt_for
 from sowloop.loop.survey import Prospect, Survey
 from sowloop.model.data import digest
 from sowloop.model.errors import MachineFault, Problem
-from sowloop.model.records import Started
+from sowloop.model.records import MAX_TITLE, Started
 from sowloop.model.schedule import end_of
 from sowloop.record.recorder import Recorder
 from sowloop.record.sealing import authority_over, guard_hidden, log_seals
@@ -235,7 +235,7 @@ class Scheduler:
             start = Started(
                 terms=authorised.terms,
                 attempt=prospect.standing.attempts + 1,
-                title=authorised.contract.item.title[:200],
+                title=authorised.contract.item.title[:MAX_TITLE],
                 base=base,
                 agent=prospect.agent,
                 settings=digest(settings.model_dump_json().encode()),

@@ -42,7 +42,7 @@ class Hold:
 def ended(source: Source[Item], progress: Progress) -> Standing | None:
     """An item that is over needs no authority."""
     status = source.form.status if source.form else "open"
-    same = not (source.form and progress.terms) or source.form.revision == progress.terms.revision
+    same = not (source.form and progress.terms) or source.revision == progress.terms.revision
     if progress.pending and status != "dropped" and same:
         return Standing("waiting", "merge", f"approved; {progress.pending} has yet to be merged", progress.attempts)
     if status == "done" and progress.closed:

@@ -44,6 +44,7 @@ class Authority:
     shelf: Shelf
     seals: Mapping[str, Sealed]
     keyring: Keyring
+    joined: Ontology | None = None  # the shelf's, where the caller has read it already
 
     def authorise(self, source: Source[Item], now: datetime) -> Authorised:
         """Raises Refused."""
@@ -60,7 +61,7 @@ class Authority:
             item=source.name,
             item_text=source.digest,
             item_seal=item_seal,
-            revision=item.revision,
+            revision=source.revision,
             ontology=tuple((file.path, file.digest) for file in ontology),
         )
         return Authorised(terms, contract, (sow_source.text, source.text, *(file.text for file in ontology)))
@@ -101,8 +102,9 @@ class Authority:
     @cached_property
     def ontology(self) -> Ontology:
         """Raises Refused, for every item alike."""
+        files = self._ontology_files
         try:
-            return Ontology.join({file.path: file.text for file in self._ontology_files})
+            return self.joined or Ontology.join({file.path: file.text for file in files})
         except InvalidFile as error:
             raise Refused.invalid(*error.problems) from None
 

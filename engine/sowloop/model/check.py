@@ -1,15 +1,15 @@
 """A check as the rules see it, wherever it was declared."""
 
-from dataclasses import dataclass
 from typing import Literal, Self
+
+from msgspec import Struct
 
 from sowloop.model.terms import ReportFormat, Role, Trial
 
 Origin = Literal["sow", "item", "ontology"]
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True, gc=False):
     id: str
     role: Role
     origin: Origin

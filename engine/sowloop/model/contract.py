@@ -52,7 +52,7 @@ class Contract:
 
     def writable(self, path: str) -> bool:
         scope = self.sow.scope
-        if is_governed(path) or matches(scope.protect, path) or any(matches((glob,), path) for glob in self._denied):
+        if is_governed(path) or self._protected(path) or any(matches((glob,), path) for glob in self._denied):
             return False
         for part in SENSITIVE.intersection(path.lower().split("/")):
             if not any(part in glob.lower().split("/") and matches((glob,), path) for glob in scope.write):
@@ -82,6 +82,11 @@ class Contract:
                 raise At(("files", path), f"{path} can't be both a file and a folder")
         self.ontology.vet_item(self.item)
         self.ontology.vet_mode(self.item, self.sow)
+
+    def _protected(self, path: str) -> bool:
+        # In any case, since the change may be checked out where `SRC/vendor` is `src/vendor`.
+        protect = self.sow.scope.protect
+        return bool(protect) and (matches(protect, path) or matches(tuple(map(str.lower, protect)), path.lower()))
 
     @cached_property
     def _denied(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 A record is written as RFC 8785 JSON, with no floats. A field that holds its type's empty value (null, false, 0, "",
 an empty list) is left out, so a later version can add a field without changing the bytes of what it doesn't touch.
+A field or a value that this version doesn't know is never passed over, since it may change what the rest means.
 """
 
 import base64
@@ -11,7 +12,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Self, dataclass_transform
+from typing import TYPE_CHECKING, Annotated, Any, Self, dataclass_transform
 
 import msgspec
 import rfc8785
@@ -40,7 +41,9 @@ class _ByKeyword(msgspec.StructMeta):
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(msgspec.field,))
-class Record(msgspec.Struct, metaclass=_ByKeyword, frozen=True, omit_defaults=True, gc=False):
+class Record(
+    msgspec.Struct, metaclass=_ByKeyword, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
+):
     """Frozen data that a program wrote. Its types are checked when it is read."""
 
     def plain(self) -> dict[str, Any]:
@@ -55,12 +58,18 @@ class Record(msgspec.Struct, metaclass=_ByKeyword, frozen=True, omit_defaults=Tr
     def encode(self) -> bytes:
         return canonical(self.plain())
 
-    def but(self, **changes: Any) -> Self:
-        return msgspec.structs.replace(self, **changes)
+    if TYPE_CHECKING:
+
+        def but(self, **changes: Any) -> Self:
+            """A copy, with these fields changed."""
+
+    else:
+        but = msgspec.Struct.__replace__
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        return cls.of(strict_json(data))
+        record: Self = read(_decoder(cls), data)
+        return record
 
     @classmethod
     def of(cls, plain: object) -> Self:
@@ -69,7 +78,34 @@ class Record(msgspec.Struct, metaclass=_ByKeyword, frozen=True, omit_defaults=Tr
             # Strictly, or "0" and false would be an exit code of 0 here, and something else to another verifier.
             return msgspec.convert(plain, cls, strict=True)
         except msgspec.ValidationError as error:
-            raise BadEvidence("encoding", f"{cls.__name__}: {str(error)[:300]}") from None
+            raise _refusal(error) from None
+
+
+class Excerpt(Record, forbid_unknown_fields=False):
+    """The fields that we need, of what another program wrote."""
+
+
+_decoder = cache(msgspec.json.Decoder)
+_write = msgspec.json.Encoder(order="sorted").encode
+
+
+def read(decoder: "msgspec.json.Decoder[Any]", data: bytes) -> Any:
+    """Read a record that has one meaning. Parsers disagree about which of two equal keys wins, so it must be what
+    writing it again gives."""
+    try:
+        record = decoder.decode(data)
+        if _write(record) == data or record.encode() == data:
+            return record
+    except (ValueError, RecursionError) as error:
+        raise _refusal(error) from None
+    raise BadEvidence("encoding", "the JSON repeats a key, or is not in its one canonical spelling")
+
+
+def _refusal(error: Exception) -> BadEvidence:
+    said = str(error)[:300]
+    if said.startswith(("Object contains unknown field", "Invalid enum value", "Invalid value")):
+        return BadEvidence("upgrade", f"it needs a newer sowloop: {said}")
+    return BadEvidence("encoding", said)
 
 
 @cache
@@ -93,24 +129,12 @@ _UNCOMMON_NUMBER = re.compile(rb"(?:^|[:,\[])-?(?:\d{16}|\d+[.e][-+e\d]+(?:[,}\]
 
 def canonical(value: Any) -> bytes:
     # Far quicker, and the same bytes where the text is ASCII and each number is a short integer.
-    data = msgspec.json.encode(value, order="sorted")
+    data = _write(value)
     return data if data.isascii() and not _UNCOMMON_NUMBER.search(data) else rfc8785.dumps(value)
 
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
-
-
-def strict_json(data: bytes) -> Any:
-    """Read JSON that has one meaning. Parsers disagree about which of two equal keys wins, so it must be what writing
-    it again gives."""
-    try:
-        value = msgspec.json.decode(data)
-        if msgspec.json.encode(value) == data:
-            return value
-    except (ValueError, RecursionError) as error:
-        raise BadEvidence("encoding", f"not strict JSON: {str(error)[:200]}") from None
-    raise BadEvidence("encoding", "the JSON repeats a key, or is not in its one compact spelling")
 
 
 def to_base64(data: bytes) -> str:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NoReturn
 
 import yaml
@@ -52,7 +53,7 @@ def decode(path: str, data: bytes) -> str:
 
 
 def parse(path: str, text: str) -> Document:
-    reader = _Reader(path, text.split("\n"), yaml.parse(text, yaml.CSafeLoader))
+    reader = _Reader(path, text.split("\n"), iter(yaml.CBaseLoader(text).get_event, None))
     try:
         return Document(path, reader.document(), reader.lines)
     except yaml.MarkedYAMLError as error:
@@ -67,6 +68,10 @@ def parse(path: str, text: str) -> Document:
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def _within(event: Any) -> bool:
+    return not isinstance(event, yaml.CollectionEndEvent)
 
 
 def _explain(path: str, source: list[str], at: int, error: yaml.MarkedYAMLError) -> Problem:
@@ -105,12 +110,15 @@ class _Reader:
         return value
 
     def node(self, event: Any, location: Location) -> Any:
-        self.lines.setdefault(location, _line(event))
+        if location not in self.lines:
+            self.lines[location] = _line(event)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 self.fail(event, f"*{event.anchor} reads as an alias, and no anchor has that name; {_QUOTE}")
             value, size = self.anchors[event.anchor]
-            self.grow(event, size)
+            self.size += size
+            if self.size > MAX_EXPANDED:
+                self.fail(event, f"aliases expand the file past the limit of {MAX_EXPANDED >> 20} MiB")
             return value
         if event.tag is not None and event.tag != "tag:yaml.org,2002:str":
             # Unquoted, `! grep x` would lose its `!` and mean the opposite.
@@ -118,11 +126,11 @@ class _Reader:
         if len(location) > MAX_DEPTH:
             self.fail(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
         before = self.size
-        self.grow(event, 8)
+        self.size += 8
         if isinstance(event, yaml.ScalarEvent):
             value = self.scalar(event, location)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.node(child, (*location, n)) for n, child in enumerate(self.children())]
+            value = [self.node(child, (*location, n)) for n, child in enumerate(takewhile(_within, self.events))]
         else:
             value = self.mapping(location)
         if event.anchor:
@@ -130,7 +138,7 @@ class _Reader:
         return value
 
     def scalar(self, event: Any, location: Location) -> str | None:
-        self.grow(event, len(event.value))
+        self.size += len(event.value)
         if event.style or event.tag:
             return str(event.value)
         if location and location[-1] in _PROSE and event.end_mark.line < len(self.source):
@@ -143,27 +151,18 @@ class _Reader:
 
     def mapping(self, location: Location) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        for event in self.children():
+        for event in takewhile(_within, self.events):
             if not isinstance(event, yaml.ScalarEvent):
                 self.fail(event, f"a key must be plain text; if this is a value, {_QUOTE}")
             key, inner = event.value, (*location, event.value)
             if key in own:
                 self.fail(event, f"{key} is given twice (first on line {self.lines[inner]}); keep one")
             self.lines[inner] = _line(event)
-            self.grow(event, len(key))
+            self.size += len(key)
             own[key] = self.node(next(self.events), inner)
         if isinstance(own.get("<<"), dict):
             return {**own.pop("<<"), **own}
         return own
-
-    def children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            yield event
-
-    def grow(self, event: Any, size: int) -> None:
-        self.size += size
-        if self.size > MAX_EXPANDED:
-            self.fail(event, f"aliases expand the file past the limit of {MAX_EXPANDED >> 20} MiB")
 
     def fail(self, event: Any, message: str) -> NoReturn:
         raise InvalidFile(Problem(self.path, _line(event), message))

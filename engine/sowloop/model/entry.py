@@ -9,11 +9,14 @@
 record's subject is the log that it extends. A record's id is the SHA-256 of its line, without the newline.
 """
 
-from dataclasses import dataclass
+from functools import cache, reduce
+from operator import or_
 from typing import Any, Self
 
+from msgspec import Struct, json, structs
+
 from sowloop.model import records
-from sowloop.model.data import Count, Digest, Record, Time, canonical, digest, strict_json
+from sowloop.model.data import Count, Digest, Record, Time, canonical, digest, read
 from sowloop.model.envelope import Envelope
 from sowloop.model.errors import BadEvidence
 from sowloop.model.keys import Signer
@@ -42,9 +45,6 @@ def predicate_type(kind: type[Body]) -> str:
     return f"urn:sowloop:{kind.KIND}:v1"
 
 
-_BY_TYPE = {predicate_type(kind): kind for kind in KINDS}
-
-
 class Place(Record):
     origin: str
     index: Count
@@ -56,8 +56,7 @@ class Place(Record):
             raise ValueError("its time is out of range")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True, gc=False):
     """A record as read. Its signature and its place are for a Chain to verify."""
 
     line: bytes
@@ -91,15 +90,33 @@ class Entry:
 
 
 def read_statement(payload: bytes) -> tuple[Place, Body]:
-    match statement := strict_json(payload):
-        case {"_type": str(form), "predicateType": str(name)} if form != STATEMENT or name not in _BY_TYPE:
-            raise BadEvidence("upgrade", f"a record of type {name[:100]} needs a newer sowloop")
-        case {"_type": str(), "subject": subject, "predicateType": str(name), "predicate": {"log": log}}:
-            place, body = Place.of(log), _BY_TYPE[name].of(statement["predicate"])
-            if subject != _subject(place, body) or len(statement) != 4:
-                raise BadEvidence("encoding", "the statement says more, or other, than its predicate does")
-            return place, body
-    raise BadEvidence("encoding", "the payload is not a statement of sowloop's")
+    statement = read(_statements(), payload)
+    fields = structs.asdict(statement.predicate)
+    place, body = fields.pop("log"), statement.KIND(**fields)
+    if statement._type != STATEMENT:
+        raise BadEvidence("upgrade", f"a statement of type {statement._type[:100]} needs a newer sowloop")
+    if statement.subject != _subject(place, body):
+        raise BadEvidence("encoding", "the statement's subject is not that of its predicate")
+    return place, body
+
+
+@cache
+def _statements() -> "json.Decoder[Any]":
+    """Reads a statement of any kind in one pass."""
+
+    def statement(kind: type[Body]) -> type[Struct]:
+        class Predicate(kind):  # type: ignore[valid-type, misc]
+            log: Place
+
+        class Statement(Record, tag_field="predicateType", tag=predicate_type(kind)):
+            KIND = kind
+            _type: str
+            subject: list[Any]
+            predicate: Predicate
+
+        return Statement
+
+    return json.Decoder(reduce(or_, map(statement, KINDS)))
 
 
 def _subject(place: Place, body: Body) -> list[dict[str, Any]]:

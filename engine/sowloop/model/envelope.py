@@ -7,8 +7,9 @@ of the payload.
 """
 
 import re
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from sowloop.model.data import from_base64, to_base64
 from sowloop.model.errors import BadEvidence
@@ -26,8 +27,7 @@ def pae(payload_type: bytes, payload: bytes) -> bytes:
     return b"DSSEv1 %d %s %d %s" % (len(payload_type), payload_type, len(payload), payload)
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(Struct, frozen=True, gc=False):
     payload: bytes
     keyid: str
     signature: bytes

@@ -187,7 +187,9 @@ class Fold:
         self.knowledge.decided(entry.place.index, proposal.id, decision, chosen)
         progress, landing = self.progress(decision.item), decision.landing
         if any(delta.kind == "code" or delta.action == "close" for delta in chosen):
-            progress = progress.approved(decision.closed, landing.branch if landing and landing.pending else "")
+            progress = progress.approved(
+                entry.id, decision.closed, landing.branch if landing and landing.pending else ""
+            )
         else:
             progress = progress.declined(choice.reason)
         self.items[decision.item] = progress
@@ -206,15 +208,18 @@ class Fold:
         return chosen
 
     def _merged(self, merged: records.Merged) -> None:
-        if not self.progress(merged.item).pending:
-            raise BadEvidence("decision", f"no approval of {merged.item} awaits a merge")
-        self.items[merged.item] = self.progress(merged.item).but(pending="")
+        progress = self.progress(merged.item)
+        if not progress.pending or progress.approval != merged.decision:
+            raise BadEvidence("decision", f"no such approval of {merged.item} awaits a merge")
+        self.items[merged.item] = progress.but(pending="")
 
     def _release(self, entry: Entry, retry: records.Retry, warrant: Warrant) -> None:
         release, progress = warrant.subject(Release), self.progress(retry.item)
         if release.item != retry.item or warrant.claim.previous != progress.last:
             raise BadEvidence("decision", f"the retry was not signed for the last run of {retry.item}")
-        self.items[retry.item] = progress.released(release)
+        if warrant.id in progress.retries:
+            raise BadEvidence("decision", f"that retry of {retry.item} has been used; sign another")
+        self.items[retry.item] = progress.released(warrant.id, release)
         self.knowledge.released(entry.id, release)
 
     def _control(self, entry: Entry, control: records.Control) -> None:

@@ -44,6 +44,12 @@ class PublicKey:
 
     @staticmethod
     @lru_cache(maxsize=256)
+    def of(blob: bytes) -> "PublicKey":
+        """A log has few keys, and uses each often."""
+        return PublicKey(blob)
+
+    @staticmethod
+    @lru_cache(maxsize=256)
     def parse(text: str) -> "PublicKey":
         """Read `TYPE BASE64 [comment]`."""
         words = text.split()
@@ -81,18 +87,26 @@ class PublicKey:
 
     def verify(self, message: bytes, signature: bytes) -> None:
         try:
-            VerifyKey(self.raw).verify(message, signature)
+            self._verifier.verify(message, signature)
         except CryptoError:
             raise BadEvidence("signature", f"the signature is not by {self.fingerprint}") from None
 
     def encrypt(self, message: bytes) -> bytes:
         """For the holder of this key alone: libsodium's sealed box, to the key's X25519 form."""
         try:
-            return bytes(SealedBox(VerifyKey(self.raw).to_curve25519_public_key()).encrypt(message))
+            return bytes(SealedBox(self._verifier.to_curve25519_public_key()).encrypt(message))
         except CryptoError:
             raise BadEvidence("keys", f"{self.fingerprint} is not a key that anything can be encrypted to") from None
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _verifier(self) -> VerifyKey:
+        return VerifyKey(self.raw)
+
+    @cached_property
+    def _text(self) -> str:
         return f"{self.type} {to_base64(self.blob)}"
 
 

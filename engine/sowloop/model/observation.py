@@ -6,8 +6,6 @@ the rules call for can't be made to pass.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
 
 from sowloop.model.check import Check
 from sowloop.model.errors import BadEvidence
@@ -16,37 +14,27 @@ from sowloop.model.evidence import Report, Run, Tree
 _NO_REPORT = Report()
 
 
-@dataclass(frozen=True)
 class Observation:
-    check: Check
-    run: Run
-    report: Report | None
+    __slots__ = ("check", "executed", "green", "mishap", "report", "run", "tests")
 
-    @property
-    def tests(self) -> Report:
-        return self.report or _NO_REPORT
+    def __init__(self, check: Check, run: Run, report: Report | None) -> None:
+        self.check, self.run, self.report = check, run, report
+        self.tests = tests = report or _NO_REPORT
+        self.executed = len(tests.passed) + len(tests.failed)
+        self.mishap = _mishap(check, run, report)
+        clean = not check.report or (bool(tests.passed) and not (tests.failed or tests.unloaded or tests.partial))
+        self.green = clean and not (self.mishap or run.exit)
 
-    @property
-    def executed(self) -> int:
-        return len(self.tests.passed) + len(self.tests.failed)
 
-    @cached_property
-    def mishap(self) -> str | None:
-        """Why this run shows nothing about its tree, whatever its exit code."""
-        if self.run.cut:
-            return _CUTS[self.run.cut]
-        if self.run.altered:
-            return f"it altered {self.run.altered[0]}, so it checked another tree"
-        if self.check.report and not self.report:
-            return f"it exited {self.run.exit} and left no readable {self.check.report} report"
-        return None
-
-    @property
-    def green(self) -> bool:
-        if self.mishap or self.run.exit:
-            return False
-        tests = self.tests
-        return not self.check.report or (bool(tests.passed) and not (tests.failed or tests.unloaded or tests.partial))
+def _mishap(check: Check, run: Run, report: Report | None) -> str | None:
+    """Why a run shows nothing about its tree, whatever its exit code."""
+    if run.cut:
+        return _CUTS[run.cut]
+    if run.altered:
+        return f"it altered {run.altered[0]}, so it checked another tree"
+    if check.report and not report:
+        return f"it exited {run.exit} and left no readable {check.report} report"
+    return None
 
 
 _CUTS = {
@@ -64,11 +52,13 @@ Observe = Callable[[Check, Tree, int], Observation]
 def recorded(runs: Iterable[Run], report: Callable[[str], Report]) -> Observe:
     """Answer from runs that were recorded; `report` loads a report by its digest."""
     by_key = {(run.check, run.on, run.number): run for run in runs}
+    seen: dict[tuple[str, Tree, int], Observation] = {}
 
     def observe(check: Check, on: Tree, number: int) -> Observation:
-        run = by_key.get((check.id, on, number))
-        if run is None:
-            raise BadEvidence("checks", f"the rules call for run {number + 1} of {check.id} on {on}, and there is none")
-        return Observation(check, run, report(run.report) if run.report else None)
+        if (key := (check.id, on, number)) not in seen:
+            if (run := by_key.get(key)) is None:
+                raise BadEvidence("checks", f"the rules call for run {number + 1} of {check.id} on {on}; there is none")
+            seen[key] = Observation(check, run, report(run.report) if run.report else None)
+        return seen[key]
 
     return observe

@@ -32,6 +32,8 @@ class Progress(Record):
     proposal: Digest | None = None
     closed: Digest | None = None  # the text of the item that an approval closed
     pending: str = ""  # the branch that holds that approval, until it is merged
+    approval: Digest | None = None  # the decision that left it there
+    retries: tuple[Digest, ...] = ()  # the warrants that have released it since its last work order
     noted: str = ""  # the last refusal or unwitnessed status, so that it is logged once
 
     def under(self, terms: Terms, due: datetime | None = None) -> Self:
@@ -62,6 +64,7 @@ class Progress(Record):
         in_scope = ruling.reason not in _OUT_OF_BOUNDS and not (change.unstorable or change.barred)
         return self.but(
             last=id,
+            retries=(),
             ended=time,
             attempts=self.attempts + ruling.uses_attempt,
             spent=self.spent + evidence.usage,
@@ -76,7 +79,7 @@ class Progress(Record):
             settled=ruling.reason == "already_met" and not order.deltas,
         )
 
-    def approved(self, closed: str | None, pending: str) -> Self:
+    def approved(self, id: str, closed: str | None, pending: str) -> Self:
         return self._afresh().but(
             attempts=self.attempts,
             proposal=None,
@@ -86,6 +89,7 @@ class Progress(Record):
             settled=True,
             closed=closed,
             pending=pending,
+            approval=id if pending else None,
         )
 
     def declined(self, reason: str) -> Self:
@@ -96,10 +100,10 @@ class Progress(Record):
         """Its proposal no longer merges, which is no fault of the agent's."""
         return self.but(proposal=None, attempts=max(self.attempts - 1, 0), judged=None)
 
-    def released(self, release: Release) -> Self:
+    def released(self, warrant: str, release: Release) -> Self:
         allowed = (*self.allowed, release.allow) if release.allow else self.allowed
         fresh = self._afresh().but(spent=Usage(), settled=False, closed=None, pending="", noted="")
-        return fresh.but(allowed=allowed, word=release.note or self.word)
+        return fresh.but(allowed=allowed, word=release.note or self.word, retries=(*self.retries, warrant))
 
     def _afresh(self) -> Self:
         return self.but(attempts=0, interruptions=0, faults=0, retry_at=None, parked="", call="")

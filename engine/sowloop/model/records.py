@@ -3,12 +3,15 @@
 from datetime import date
 from typing import ClassVar, Literal
 
+from msgspec import json
+
 from sowloop.model.data import Digest, GitId, Ordinal, Record, Time, digest
 from sowloop.model.evidence import Evidence
-from sowloop.model.ruling import TABLE, Ruling
+from sowloop.model.ruling import Ruling
 from sowloop.model.terms import Status
 
 DeltaKind = Literal["code", "backlog", "state", "proof", "memory"]
+MAX_TITLE = 200  # characters of an item's, in its start
 
 
 class Body(Record):
@@ -56,7 +59,7 @@ class Delta(Record):
 
     @property
     def digest(self) -> str:
-        return digest(self.encode())
+        return digest(json.encode(self, order="sorted"))  # as `encode` gives it, since it holds only text
 
     @property
     def needs_code(self) -> bool:
@@ -105,10 +108,6 @@ class WorkOrder(Body):
     rules: Ordinal
     ruling: Ruling
     deltas: tuple[Delta, ...] = ()  # the proposal
-
-    def __post_init__(self) -> None:
-        if self.ruling.reason not in TABLE:
-            raise ValueError("its reason is not in the verdict table")
 
     @property
     def item(self) -> str:

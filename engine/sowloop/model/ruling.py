@@ -58,6 +58,10 @@ class Ruling(Record):
     paths: tuple[str, ...] = ()  # those that the reason is about
     checks: tuple[Grade, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.reason not in TABLE:
+            raise ValueError(f"Invalid value {self.reason[:100]!r}, which is not in the verdict table")
+
     @property
     def then(self) -> Then:
         return TABLE[self.reason][1]

@@ -30,12 +30,15 @@ class Sealed(Record):
     revoked_at: int = 0  # the index of the last record that revoked it
 
     @classmethod
+    def by(cls, warrant: Warrant) -> Self:
+        return cls(id=warrant.id, seal=warrant.subject(Seal), signer=str(warrant.signature.key))
+
+    @classmethod
     def following(cls, last: "Sealed | None", warrant: Warrant, index: int) -> Self:
-        seal = warrant.subject(Seal)
+        sealed = cls.by(warrant)
         if warrant.claim.previous != (last.id if last else None):
-            raise BadEvidence("authority", f"the seal doesn't follow the last seal of {seal.file}")
-        revoked_at = index if seal.revoked else last.revoked_at if last else 0
-        return cls(id=warrant.id, seal=seal, signer=str(warrant.signature.key), revoked_at=revoked_at)
+            raise BadEvidence("authority", f"the seal doesn't follow the last seal of {sealed.seal.file}")
+        return sealed.but(revoked_at=index if sealed.seal.revoked else last.revoked_at if last else 0)
 
 
 def unlogged(

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Generic, Self, TypeVar
 
-from sowloop.model.data import digest
+from msgspec import Struct
+
+from sowloop.model.data import canonical, digest
 from sowloop.model.document import Location, decode, parse
 from sowloop.model.errors import InvalidFile, Problem
 from sowloop.model.form import Form
@@ -16,24 +17,27 @@ from sowloop.model.warrant import Warrant
 F = TypeVar("F", bound=Form, covariant=True)
 
 
-@dataclass(frozen=True)
-class Source(Generic[F]):
+class Source(Struct, Generic[F], frozen=True, kw_only=True):
     """One file. It has a form, or problems."""
 
     path: str
     text: str
-    form: F | None
+    digest: str
+    form: F | None = None
     problems: tuple[Problem, ...] = ()
     warrants: tuple[Warrant, ...] = ()  # its seal file, oldest first, unverified
+    revision: str = ""  # for an item: a digest of what it asks for
 
     @classmethod
     def of(cls, kind: type[F], path: str, data: bytes, warrants: tuple[Warrant, ...] = ()) -> Self:
         text = ""
         try:
-            text = decode(path, data)
-            return cls(path, text, kind.load(path, text), (), warrants)
+            document = parse(path, text := decode(path, data))
+            form = kind.fill(document)
         except InvalidFile as error:
-            return cls(path, text, None, error.problems, warrants)
+            return cls(path=path, text=text, digest=digest(text.encode()), problems=error.problems, warrants=warrants)
+        revision = _revision(document.value) if kind is Item else ""
+        return cls(path=path, text=text, digest=digest(text.encode()), form=form, warrants=warrants, revision=revision)
 
     @property
     def file(self) -> str:
@@ -44,10 +48,6 @@ class Source(Generic[F]):
     def name(self) -> str:
         return self.file.rpartition("/")[2]
 
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.text.encode())
-
     def valid(self) -> F:
         if self.form is None:
             raise InvalidFile(*self.problems)
@@ -55,6 +55,11 @@ class Source(Generic[F]):
 
     def problem(self, location: Location, message: str) -> Problem:
         return parse(self.path, self.text).problem(location, message)
+
+
+def _revision(item: dict[str, object]) -> str:
+    """Comments, layout, title, priority and status are no part of it."""
+    return digest(canonical({key: value for key, value in item.items() if key not in ("title", "priority", "status")}))
 
 
 @dataclass(frozen=True)

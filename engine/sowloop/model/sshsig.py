@@ -7,8 +7,9 @@ The bytes signed:    "SSHSIG" || string namespace || string reserved || string h
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from sowloop.model.data import from_base64
 from sowloop.model.errors import BadEvidence
@@ -20,8 +21,7 @@ _MAGIC = b"SSHSIG"
 _HEADER = _MAGIC + (1).to_bytes(4)
 
 
-@dataclass(frozen=True)
-class SshSignature:
+class SshSignature(Struct, frozen=True):
     armoured: str
     key: PublicKey
     hash: str
@@ -37,7 +37,7 @@ class SshSignature:
             case [key, namespace, b"", b"sha256" | b"sha512" as algorithm, signature]:
                 if namespace != NAMESPACE.encode():
                     raise BadEvidence("signature", f"the SSH signature was not made for {NAMESPACE}")
-                return cls(armoured, PublicKey(key), algorithm.decode(), signature)
+                return cls(armoured, PublicKey.of(key), algorithm.decode(), signature)
         raise BadEvidence("encoding", "not an SSH signature of version 1")
 
     def verify(self, message: bytes, other_types: "VerifyOtherTypes") -> None:

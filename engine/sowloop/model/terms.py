@@ -2,12 +2,10 @@
 
 import re
 from datetime import date
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
-from sowloop.model.data import canonical, digest
 from sowloop.model.form import At, Command, Form, Glob, Many, Name, RelativePath, Seconds, Text, Variable
 from sowloop.model.permissions import Permissions
 from sowloop.model.schedule import Cron
@@ -168,9 +166,3 @@ class Item(Form):
     def _coherent(self) -> Self:
         _distinct("checks", [check.id for check in self.checks])
         return self
-
-    @cached_property
-    def revision(self) -> str:
-        """A digest of what the item asks for. Comments, layout, title, priority and status are no part of it."""
-        asked = self.model_dump(mode="json", exclude_defaults=True, exclude={"title", "priority", "status"})
-        return digest(canonical(asked))

@@ -9,11 +9,11 @@ that line. `previous` orders warrants and keeps each from being used twice; `tim
 """
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from functools import lru_cache
+from typing import Any, ClassVar, Literal, TypeVar
 
-from msgspec import field
+from msgspec import Struct, field
 
 from sowloop.model.data import Count, Digest, Record, Time, canonical, digest
 from sowloop.model.errors import BadEvidence
@@ -91,32 +91,29 @@ def draft(origin: str, subject: Subject, previous: str | None, time: datetime) -
     return canonical(claim.plain())
 
 
-@dataclass(frozen=True)
-class Warrant:
+class Warrant(Struct, frozen=True):
     """A warrant as read. Only a Keyring can say whether it is an owner's."""
 
     text: str
     line: bytes
+    id: str
     claim: Claim
     signature: SshSignature
 
-    @classmethod
-    def parse(cls, text: str) -> Self:
+    @staticmethod
+    @lru_cache(maxsize=64)
+    def parse(text: str) -> "Warrant":
         first, _, armoured = text.partition("\n")
         line = first.encode(errors="replace")
         claim = Claim.decode(line)
         if claim.version != VERSION:
             raise BadEvidence("upgrade", f"a warrant of version {claim.version} needs a newer sowloop")
-        return cls(text, line, claim, SshSignature.parse(armoured))
+        return Warrant(text, line, digest(line), claim, SshSignature.parse(armoured))
 
     @classmethod
-    def parse_all(cls, text: str) -> list[Self]:
+    def parse_all(cls, text: str) -> list["Warrant"]:
         """Read warrants that stand one after another, as in a seal file."""
         return [cls.parse(found[0]) for found in re.finditer(rf"(?m)^.+\n{BEGIN}\n[\w+/=\n]+{END}\n", text + "\n")]
-
-    @property
-    def id(self) -> str:
-        return digest(self.line)
 
     def subject(self, kind: type[S]) -> S:
         if self.claim.type != kind.TYPE:

@@ -12,6 +12,7 @@ from sowloop.model.entry import Entry
 from sowloop.model.errors import BadUsage, Denied
 from sowloop.model.keys import PublicKey
 from sowloop.model.note import Checkpoint
+from sowloop.model.ontology.records import StepTaken
 from sowloop.model.proof import CONSISTENCY, INCLUSION, Proof
 from sowloop.model.records import Genesis, Keys, Sealing, Terms
 from sowloop.model.seals import sow_file
@@ -29,8 +30,13 @@ def export(ledger: Ledger, name: str, folder: Path, since: Checkpoint | None = N
         id, order = ledger.order(name)
         witness, start, checkpoint = ledger.entry(id), ledger.entry(order.run), log.checkpoint()
         keys, sealings = [*ledger.entries(Genesis), *ledger.entries(Keys)], ledger.entries(Sealing)
+        steps = [ledger.entry(taken.id) for taken in order.evidence.conduct.steps if taken.signed]
+        answers = [
+            ledger.entry(step.body.answer) for step in steps if isinstance(step.body, StepTaken) and step.body.answer
+        ]
     assert checkpoint
-    history = sorted([*keys, *_seals(sealings, start, order.start.terms), start], key=lambda entry: entry.place.index)
+    history = [*keys, *_seals(sealings, start, order.start.terms), start, *steps, *answers]
+    history.sort(key=lambda entry: entry.place.index)
     leaves, index = [merkle.leaf_hash(line.data) for line in log.lines(checkpoint.size)], witness.place.index
     patch = order.evidence.change.patch
     files = {

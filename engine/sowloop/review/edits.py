@@ -68,7 +68,7 @@ class Edits:
             terms = proposal.order.start.terms
             if item is None:
                 self.closed = terms.item_text
-            elif item.valid().revision == terms.revision:  # otherwise it now asks for something else, and stays open
+            elif item.revision == terms.revision:  # otherwise it now asks for something else, and stays open
                 self.closed = item.digest
                 self._close(item.path, terms.revision)
 
@@ -85,10 +85,10 @@ class Edits:
 
     def _close(self, path: str, revision: str) -> None:
         on_branch = self._blob(self.parent, path)
-        form = Source.of(Item, path, on_branch).form
-        if form and (self.where != "here" or form.revision == revision):
+        source = Source.of(Item, path, on_branch)
+        if source.form and (self.where != "here" or source.revision == revision):
             self.committed[path] = self._store(None, _done(on_branch))
-        if self.where == "pending" or (self.where == "apart" and form):
+        if self.where == "pending" or (self.where == "apart" and source.form):
             return  # the working tree gets it from the branch, or when the branch is merged
         working = _done((self.project.root / path).read_bytes())
         self.written.append(Rewrite.planned(self.project, path, working))

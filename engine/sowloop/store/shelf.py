@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sowloop.model.data import digest
 from sowloop.model.document import MAX_BYTES, decode
@@ -107,7 +108,8 @@ def _sources(kind: type[F], where: str, folder: Folder, known: Mapping[str, Sour
             if name in sources:
                 raise InvalidFile(Problem(path, 1, f"{sources[name].path} has the same name; keep one of the two"))
         except OSError as error:
-            source = Source(path, "", None, (Problem(path, 1, f"the file can't be read: {error.strerror}"),))
+            problem = Problem(path, 1, f"the file can't be read: {error.strerror}")
+            source = Source(path=path, text="", digest=digest(b""), problems=(problem,))
         except InvalidFile as error:
             source = replace(source, form=None, problems=error.problems)
         sources[name] = source

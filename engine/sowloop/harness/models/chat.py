@@ -7,38 +7,38 @@ from typing import Any
 from sowloop.harness.keys import base_url
 from sowloop.harness.models.model import Message, Reply, Request, Unanswered, echoed
 from sowloop.harness.trace import Call
-from sowloop.model.data import Record
+from sowloop.model.data import Excerpt
 from sowloop.settings.agents import Agent
 
 _WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token")  # any other reason may have cut the reply
 
 
-class _Function(Record):
+class _Function(Excerpt):
     name: str | None = None
     arguments: str | dict[str, Any] | None = None
 
 
-class _ToolCall(Record):
+class _ToolCall(Excerpt):
     index: int | None = None  # Gemini sends none
     id: str | None = None
     function: _Function | None = None
     extra_content: dict[str, Any] | None = None  # Gemini's thought signature, which it demands back
 
 
-class _Delta(Record):
+class _Delta(Excerpt):
     content: str | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     tool_calls: list[_ToolCall] | None = None
 
 
-class _Choice(Record):
+class _Choice(Excerpt):
     delta: _Delta | None = None
     message: _Delta | None = None  # from a server that doesn't stream
     finish_reason: str | None = None
 
 
-class _Chunk(Record):
+class _Chunk(Excerpt):
     choices: list[_Choice] | None = None
 
 

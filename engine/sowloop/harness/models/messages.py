@@ -10,14 +10,14 @@ from msgspec import field
 from sowloop.harness.keys import base_url
 from sowloop.harness.models.model import Message, Reply, Request, Unanswered, echoed
 from sowloop.harness.trace import Call
-from sowloop.model.data import Record
+from sowloop.model.data import Excerpt
 from sowloop.settings.agents import Agent
 
 _WHOLE = ("end_turn", "tool_use", "stop_sequence")  # any other reason may have cut the reply
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
-class _Block(Record):
+class _Block(Excerpt):
     """A block of content, or a piece of one."""
 
     type: str = ""
@@ -32,7 +32,7 @@ class _Block(Record):
     stop_reason: str | None = None
 
 
-class _Event(Record):
+class _Event(Excerpt):
     type: str = ""
     index: int = 0
     content_block: _Block | None = None

@@ -1,0 +1,79 @@
+"""Whether the state of the project, as the log then had it, let a run start or a transition be proposed."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from sowloop.model.errors import BadEvidence, InvalidFile
+from sowloop.model.fold import Fold
+from sowloop.model.ontology.position import Position
+from sowloop.model.records import Started, Terms, WorkOrder
+from sowloop.model.terms import Budget, Sow
+from sowloop.store.witnessed import Witnessed
+
+_DAY = timedelta(days=1)
+
+
+class Admission:
+    """Each method gives a fault, or None. Terms that can't be read are for checks 6 and 7 to speak of."""
+
+    def __init__(self, fold: Fold, witnessed: Witnessed) -> None:
+        self.fold, self.witnessed = fold, witnessed
+
+    def of_start(self, start: Started, time: datetime) -> BadEvidence | None:
+        with suppress(BadEvidence, InvalidFile):
+            sow = self.witnessed.sow(start.terms).valid()
+            if excess := self._overspent(start, time, sow.budget):
+                return BadEvidence("budget", excess)
+            if start.terms.ontology and (hold := self._held(start.terms, sow)):
+                return BadEvidence("authority", f"it started, though {hold}")
+        return None
+
+    def of_proposal(self, order: WorkOrder) -> BadEvidence | None:
+        """11. Each transition is one that the ontology declares and lets through, from where its dimension stands."""
+        for delta in order.deltas:
+            if delta.kind != "state":
+                continue
+            with suppress(BadEvidence, InvalidFile):
+                position = self._position(order.start.terms)
+                if delta.target not in position.ontology.dimensions:
+                    return BadEvidence("verdict", f"it advances {delta.target[:100]}, which is no dimension")
+                if objection := position.objection(delta.target, delta.value):
+                    return BadEvidence("verdict", f"it proposes a transition, though {objection[1]}")
+        return None
+
+    def _overspent(self, start: Started, time: datetime, budget: Budget) -> str | None:
+        """9. Why this run should not have started, if its budget was already spent."""
+        before = self.fold.progress(start.terms.item)
+        if start.due and start.due != before.due and (start.due > time or (before.due and start.due < before.due)):
+            return f"it takes the fresh budget of the occurrence at {start.due}, which is over or yet to come"
+        progress = before.under(start.terms, start.due)
+        if start.attempt != progress.attempts + 1:
+            return f"it calls itself attempt {start.attempt}, and is attempt {progress.attempts + 1}"
+        if start.attempt > budget.attempts:
+            return f"it is attempt {start.attempt}, and the SOW allows {budget.attempts}"
+        if progress.parked:
+            return f"the item was parked as {progress.parked}, and nothing had released it"
+        if progress.spent.reaches(budget.tokens, budget.usd):
+            return "the item had already spent its tokens or its money"
+        if abs(start.day - time.date()) > _DAY:
+            return f"it spends the budget of {start.day}, which was not that day in any zone"
+        day = self.fold.tally(start.day, start.terms.sow)
+        if (
+            day.usage.reaches(budget.daily_tokens, budget.daily_usd)
+            or (budget.daily_attempts and day.attempts >= budget.daily_attempts)
+            or (budget.daily_time and day.ms >= budget.daily_time * 1000)
+        ):
+            return f"the SOW had already spent its budget for {start.day}"
+        return None
+
+    def _held(self, terms: Terms, sow: Sow) -> str | None:
+        """7. The gate or the goal that stood in the item's way."""
+        position = self._position(terms)
+        dimensions = position.ontology.dimensions
+        advances = self.witnessed.item(terms).valid().advances if dimensions else {}
+        if not dimensions.keys() >= {*advances, *sow.goal}:
+            return None  # such terms are invalid, which check 7 says
+        return next((detail for _, detail in position.holding(terms.item, terms.sow, sow.goal, advances)), None)
+
+    def _position(self, terms: Terms) -> Position:
+        return Position(self.witnessed.ontology(terms.ontology), self.fold.knowledge)

@@ -40,7 +40,7 @@ def opened(model, monkeypatch):
         model.replies = list(replies) or [Say("Hello.")]
         price = {"input": 1, "output": 1}
         agent = Agent(command="x", api=api, base_url=model.url, key_env="MODEL_KEY", model="scripted", price=price)
-        budget, tracer = Budget(**caps), Tracer(secrets=[KEY])
+        budget, tracer = Budget(**caps), Tracer(secrets={"MODEL_KEY": KEY})
         gateway = Gateway(agent, budget, Purse(budget), tracer, lambda: None)
         gateway.steps = tracer.steps
         with gateway.open() as services:

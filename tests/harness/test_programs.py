@@ -120,8 +120,17 @@ def test_a_lent_login_is_witnessed_and_goes_no_further(stand_in, world):
     conduct = stand_in(script, login=True).evidence.conduct
     assert (conduct.login, conduct.usage.tokens, conduct.usage.cost_usd) == (True, 10, None)
     assert "refresh token works once" in conduct.notes[0]
-    assert '{"refreshToken": "REDACTED"}' in world.blob(conduct.output)
+    assert '{"refreshToken": "REDACTED_LOGIN_0"}' in world.blob(conduct.output)
     assert "login-canary" in (Path.home() / ".claude/.credentials.json").read_text()
+
+
+def test_a_granted_variable_is_in_no_event_and_no_summary(stand_in, world, monkeypatch):
+    monkeypatch.setenv("DATABASE", 'db://c4nary"pw')
+    world.sow(grants={"env": ["DATABASE"]})
+    used = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": 'psql db://c4nary"pw'}}
+    events = ({"type": "assistant", "message": {"content": [used]}}, result(result='I used db://c4nary"pw.'))
+    assert stand_in(emit(*events)).evidence.conduct.message == "I used REDACTED_DATABASE."
+    assert "c4nary" not in "".join(map(world.blob, world.project.blobs))
 
 
 RESET = int(time.time()) // 60 * 60 + 86400

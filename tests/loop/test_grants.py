@@ -2,7 +2,7 @@
 
 import pytest
 
-from world import FIX, MAKE, check, outcome, suite
+from world import FIX, MAKE, RUNNER, check, outcome, suite
 
 SETUP = {"run": "mkdir build && cp package.json build/ && grep -qv broken package.json", "inputs": ["package.json"]}
 WITH_MANIFEST = {"write": ["src/**", "package.json"]}
@@ -34,8 +34,39 @@ def test_a_granted_variable_reaches_sealed_checks_and_no_blob(world, monkeypatch
     world.item(checks=[check("unsealed", 'test -z "$TOKEN" && grep -qx hello src/greeting.txt')])
     assert world.attempt(f'echo "$TOKEN"; {FIX}').ruling.verdict == "accepted"
     blobs = "".join(map(world.blob, world.project.blobs))
-    assert "[$TOKEN]" in blobs
+    assert "REDACTED_TOKEN" in blobs
     assert "canary-token" not in blobs
+
+
+URL = 'postgres://app:c4nary&"pw@db/main'
+PEM = "-----BEGIN KEY-----\nc4nary-first-line\nc4nary-second-line\n-----END KEY-----"
+AS_JSON = """$(printf %s "$DATABASE" | sed 's/"/\\\\"/g')"""
+
+
+@pytest.mark.parametrize(
+    ("says", "mark"),
+    [
+        ('echo "escalate: $DATABASE is down" > "$SOWLOOP_OUTBOX"', "REDACTED_DATABASE is down"),
+        (f'echo "{{\\"lessons\\": [\\"use {AS_JSON}\\"]}}" > "$SOWLOOP_OUTBOX"', "use REDACTED_DATABASE"),
+        ('{ echo "escalate: |"; echo "$SIGNER" | sed "s/^/  /"; } > "$SOWLOOP_OUTBOX"', "REDACTED_SIGNER"),
+    ],
+)
+def test_nor_does_it_reach_the_witness_in_what_an_agent_says(world, monkeypatch, says, mark):
+    monkeypatch.setenv("DATABASE", URL)
+    monkeypatch.setenv("SIGNER", PEM)
+    world.sow(grants={"env": ["DATABASE", "SIGNER"]})
+    witness = world.attempt(f"{FIX}; {says}").encode().decode()
+    assert mark in witness
+    assert "c4nary" not in witness + "".join(map(world.blob, world.project.blobs))
+
+
+def test_nor_in_the_name_of_a_test(world, monkeypatch):
+    monkeypatch.setenv("STAGE", "c4nary-stage")
+    run = RUNNER.replace("classname='suite'", "classname='$STAGE'")
+    world.sow(grants={"env": ["STAGE"]}, contract=[check("suite", run, report="junit")])
+    assert world.attempt(FIX).ruling.verdict == "accepted"
+    blobs = "".join(map(world.blob, world.project.blobs))
+    assert ("REDACTED_STAGE::farewell" in blobs, "c4nary" in blobs) == (True, False)
 
 
 @pytest.mark.parametrize("cache", ["build", "~/.cache/tool"])

@@ -42,16 +42,17 @@ def work(assignment: Assignment) -> Result:
 
         result = run_program(assignment, agent, tracer)
     conduct = result.conduct
-    message = clip(tracer.scrub(conduct.message), MAX_MESSAGE)
+    tracer.conceal(assignment.site.redact.secrets)  # what follows is for the witness, and goes back to no agent
+    message = clip(tracer.redact(conduct.message), MAX_MESSAGE)
     tracer.add("end", stop=conduct.halt or conduct.asked or conduct.stop or "", text=message)
     conduct = conduct.but(
         message=message,
         usage=spent(tracer.sitting()),
         ms=ms_since(began),
-        context=assignment.blobs.put(tracer.scrub(assignment.prompt).encode()),
+        context=assignment.blobs.put(tracer.redact(assignment.prompt).encode()),
         trace=assignment.blobs.put(tracer.encode()),
     )
-    return Result(conduct, result.outbox)
+    return Result(conduct, tracer.redact(result.outbox))
 
 
 def salvage(journal: Path, blobs: Blobs) -> Conduct:

@@ -14,7 +14,7 @@ _VENDORS = {
     "anthropic": ("https://api.anthropic.com", "ANTHROPIC_API_KEY"),
     "gemini": ("https://generativelanguage.googleapis.com", "GEMINI_API_KEY"),
 }
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR)", re.IGNORECASE)
 
 
 def base_url(agent: Agent) -> str:
@@ -59,13 +59,17 @@ def metered(agent: Agent, sow: Sow) -> bool:
     return bool(agent.protocol) and not uses_login(agent, sow)
 
 
-def secrets(settings: Settings, sow: Sow | None = None) -> set[str]:
-    """The values that must reach no trace, blob or message."""
+def secrets(settings: Settings, sow: Sow | None = None) -> dict[str, str]:
+    """By name: the keys that the engine holds, and the granted variables that are plainly secrets.
+
+    The built-in agent reads its files and makes its calls through the trace. If the `production` of a granted NODE_ENV
+    were taken out of that, so it would be out of the code that the agent writes.
+    """
     names = [key_name(agent) for agent in settings.agents.values()]
     if sow:
         names += [tool.http.key_env for tool in sow.tools.values() if tool.http]
         names += [name for name in sow.grants.env if _SECRET_NAME.search(name)]
-    return set(map(variable, names))
+    return {name: variable(name) for name in names if name}
 
 
 def variable(name: str | None) -> str:

@@ -56,7 +56,7 @@ def play(world: World, task: str, cast: Cast, allowance: Allowance, tracer: Trac
 class _Run:
     def __init__(self, world: World, task: str, cast: Cast, allowance: Allowance, tracer: Tracer) -> None:
         self.world, self.cast, self.allowance, self.tracer = world, cast, allowance, tracer
-        self.conversation = Conversation(tracer.scrub(task), tracer.steps)
+        self.conversation = Conversation(tracer.redact(task), tracer.steps)
         self.player = Caller(cast.player, "player", tracer, allowance)
         self.orchestrator = Caller(cast.orchestrator, "orchestrator", tracer, allowance)
         self.legal: list[Move] = []
@@ -103,7 +103,7 @@ class _Run:
     def calling(self) -> State:
         if self.cast.orchestrator and not self.guidance(since_reply=True):
             text, names = guide(
-                self.orchestrator, self.tracer.scrub(self.world.observe()), self.conversation, self.legal
+                self.orchestrator, self.tracer.redact(self.world.observe()), self.conversation, self.legal
             )
             self.tracer.add("notice", role="orchestrator", text=text or "Make your next move.", offered=names)
             self.conversation.update()
@@ -187,7 +187,7 @@ class _Run:
 
     def feed_back(self, call: Call, consequence: Consequence, ms: int = 0) -> State:
         limit = min(MAX_ERROR if consequence.fault else MAX_RESULT, self.player.window)
-        text = clip(self.tracer.scrub(consequence.text), limit) or "Done."  # scrubbed first: a cut could halve a key
+        text = clip(self.tracer.redact(consequence.text), limit) or "Done."  # redacted first: a cut could halve a key
         what = {"tool": call.tool, "id": call.id, "arguments": call.arguments, "text": text, "ms": ms}
         return self.after(
             self.tracer.add("tool", **what, fault=consequence.fault, ends=consequence.ends, asks=consequence.asks)

@@ -2,25 +2,27 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sowloop.harness.trace import Call, Kind, State, Step, read_steps
+from sowloop.harness.trace import Kind, State, Step, read_steps
+from sowloop.judge.redaction import Redactor
 
 TRACE = "trace.jsonl"  # in an attempt's journal
-MIN_SECRET = 8  # shorter keys are the stand-ins that local servers take, and would match ordinary words
 
 
 class Tracer:
-    """The steps of one run. Given a file, it starts from the steps in it, and appends each new one at once."""
+    """The steps of one run. Given a file, it starts from the steps in it, and appends each new one at once.
 
-    def __init__(self, path: Path | None = None, secrets: Iterable[str] = ()) -> None:
+    `secrets` are by name.
+    """
+
+    def __init__(self, path: Path | None = None, secrets: Mapping[str, str] | None = None) -> None:
         self.state: State | None = None
+        self.redact = Redactor(secrets or {})
         self._path = path
-        self._secrets: list[str] = []
-        self.conceal(secrets)
         self._lock = threading.Lock()
         data = path.read_bytes() if path and path.exists() else b""
         self.steps: list[Step] = read_steps(data)
@@ -30,7 +32,7 @@ class Tracer:
                 file.truncate(data.rfind(b"\n") + 1)
 
     def add(self, kind: Kind, **fields: Any) -> Step:
-        step = Step(kind=kind, time=datetime.now(UTC), state=self.state, **self._clean(fields))
+        step = Step(kind=kind, time=datetime.now(UTC), state=self.state, **self.redact(fields))
         with self._lock:
             self.steps.append(step)
             if self._path:
@@ -38,9 +40,8 @@ class Tracer:
                     file.write(step.encode() + b"\n")
         return step
 
-    def conceal(self, secrets: Iterable[str]) -> None:
-        known = {*self._secrets, *(secret for secret in secrets if len(secret) >= MIN_SECRET)}
-        self._secrets = sorted(known, key=len, reverse=True)  # one may hold another
+    def conceal(self, secrets: Mapping[str, str]) -> None:
+        self.redact = Redactor({**self.redact.secrets, **secrets})
 
     def sitting(self) -> list[Step]:
         """The steps since the run last began or resumed."""
@@ -49,26 +50,6 @@ class Tracer:
 
     def encode(self) -> bytes:
         return b"".join(step.encode() + b"\n" for step in self.steps)
-
-    def scrub(self, text: str) -> str:
-        """Text with no secret in it, and no lone surrogate, which JSON can carry and UTF-8 can't."""
-        return self.scrub_bytes(text.encode(errors="replace")).decode()
-
-    def scrub_bytes(self, data: bytes) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret.encode(errors="replace"), b"REDACTED")
-        return data
-
-    def _clean(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.scrub(value)
-        if isinstance(value, Call):
-            return Call(**self._clean(value.whole()))
-        if isinstance(value, dict):
-            return {key: self._clean(inner) for key, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return tuple(map(self._clean, value))
-        return value
 
 
 def ms_since(began: float) -> int:

@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -49,6 +50,8 @@ def run_check(
         changed = altered(site.workspace)
     if report and check.hidden:
         report = _disguised(report, b"".join(bench.blobs.get(bench.hidden[name]) for name in check.hidden))
+    elif report and site.access.secrets:  # a test's name may hold its parameters
+        report = _renamed(report, site.redact)
     run = run.but(
         exit=outcome.exit,
         cut=outcome.cut,
@@ -75,13 +78,13 @@ def _disguised(report: Report, secret: bytes) -> Report:
     """A hidden test's name can give its case away, and a report is evidence that is published."""
     key = hmac.digest(b"sowloop test names", secret, "sha256")
 
-    def disguise(names: tuple[str, ...]) -> tuple[str, ...]:
+    def disguise(name: str) -> str:
         # Part by part, so that a test still starts with its module.
-        parts = (
-            [hmac.digest(key, part.encode(), "sha256")[:8].hex() for part in re.split(r"::|\.", name)] for name in names
-        )
-        return tuple(sorted({".".join(name) for name in parts}))
+        return ".".join(hmac.digest(key, part.encode(), "sha256")[:8].hex() for part in re.split(r"::|\.", name))
 
-    return report.but(
-        **{field: disguise(getattr(report, field)) for field in ("passed", "failed", "skipped", "unloaded")}
-    )
+    return _renamed(report, disguise)
+
+
+def _renamed(report: Report, rename: Callable[[str], str]) -> Report:
+    fields = ("passed", "failed", "skipped", "unloaded")
+    return report.but(**{field: tuple(sorted(set(map(rename, getattr(report, field))))) for field in fields})

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 
+from sowloop.judge.redaction import Redactor
 from sowloop.judge.workshop import Workshop
 from sowloop.model.errors import Denied
 from sowloop.sandbox.launch import INSIDE, Launch, Mount, Outcome, Sandbox
 from sowloop.store.capture import Captured, capture, ignored_by
 from sowloop.store.workspace import Workspace
-
-_SHORTEST_SECRET = 8  # a shorter value, such as "1" or "true", is a setting
 
 
 class Cancelled(Denied):
@@ -84,11 +84,11 @@ class Site:
             cancel=_Either(self.cancel, cancel) if cancel else self.cancel,
         )
         outcome = self.sandbox.run(launch)
-        output = outcome.output
-        for name, value in self.access.secrets:
-            if len(value) >= _SHORTEST_SECRET:
-                output = output.replace(value.encode(errors="surrogateescape"), f"[${name}]".encode())
-        return replace(outcome, output=output)
+        return replace(outcome, output=self.redact(outcome.output), hosts=self.redact(outcome.hosts))
+
+    @cached_property
+    def redact(self) -> Redactor:
+        return Redactor(dict(self.access.secrets))
 
     @property
     def mounted(self) -> set[str]:

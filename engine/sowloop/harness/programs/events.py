@@ -106,7 +106,7 @@ class Events:
         elif event["type"] == "tool_result":
             self._finished(event["tool_id"], event.get("output", ""), event["status"] != "success")
         elif event["type"] == "message" and event["role"] == "assistant":
-            self.summary = (self.summary + event["content"])[:MAX_TEXT]
+            self.summary = self._tracer.redact(self.summary + event["content"])[:MAX_TEXT]
         elif event["type"] == "result":
             self.ended = True
             if event["status"] != "success":
@@ -159,4 +159,4 @@ class Events:
         self.usage += Usage(input_tokens=tokens.input, cached_tokens=tokens.cache_read, output_tokens=tokens.output)
 
     def _text(self, value: object) -> str:
-        return clip(self._tracer.scrub(value if isinstance(value, str) else json.dumps(value)), MAX_TEXT)
+        return clip(self._tracer.redact(value if isinstance(value, str) else json.dumps(value)), MAX_TEXT)

@@ -78,7 +78,7 @@ class Gateway:
                 self._enter(passage.model)
                 failure = self._call(visit, passage)
         if failure:
-            raise Turned(502, self._tracer.scrub(failure.message))
+            raise Turned(502, self._tracer.redact(failure.message))
 
     def _enter(self, model: str) -> None:
         if (self._budget.usd or self._budget.daily_usd) and not has_price(self._agent, model):
@@ -128,7 +128,7 @@ class Gateway:
                 "POST", passage.url, passage.headers, passage.body, self._agent.stall, self._allowance
             ) as exchange:
                 if not exchange.ok:  # a refusal may quote the key
-                    body = self._tracer.scrub(exchange.read().decode(errors="replace")).encode()
+                    body = self._tracer.redact(exchange.read().decode(errors="replace")).encode()
                     visit.begin(exchange.status, exchange.headers)
                     visit.write(body)
                     return None, refusal(exchange.status, exchange.headers, body), ""

@@ -52,8 +52,9 @@ def run_program(assignment: Assignment, agent: Agent, tracer: Tracer) -> Result:
     site, sow = assignment.site, assignment.contract.sow
     if problem := uninstalled(agent, assignment.settings.path) or unready(agent, sow):
         return Result(Conduct(halt="agent_fault", message=problem))
-    prompt = tracer.scrub(assignment.prompt).encode()
+    prompt = tracer.redact(assignment.prompt).encode()
     (site.scratch / "prompt.md").write_bytes(prompt)
+    tracer.conceal(site.redact.secrets)  # a program has them all in its environment
     env = {
         "SOWLOOP_PROMPT": str(site.seen_scratch / "prompt.md"),
         "SOWLOOP_OUTBOX": str(site.seen_scratch / "outbox"),
@@ -86,7 +87,7 @@ def run_program(assignment: Assignment, agent: Agent, tracer: Tracer) -> Result:
             watch=events.watch if events else None,
             cancel=reaper.fired,
         )
-    output = tracer.scrub(outcome.output.decode(errors="replace"))
+    output = tracer.redact(outcome.output.decode(errors="replace"))
     if events and login:
         tracer.add("model", role="player", model=agent.model or "", text="by the CLI's own count", usage=events.usage)
     # A script whose last command is missing exits 127 too. If it changed anything, it did start.
@@ -95,19 +96,20 @@ def run_program(assignment: Assignment, agent: Agent, tracer: Tracer) -> Result:
     if output.strip() and not (events and conduct.stop == "finished"):  # its events have said it all
         tracer.add("output", text=clip(output, MAX_SHOWN))
     conduct = conduct.but(
-        model=agent.model or (gateway.model if gateway else ""),
+        model=agent.model or (tracer.redact(gateway.model) if gateway else ""),
         login=login,
         hosts=outcome.hosts,
         output=assignment.blobs.put(output.encode()),
         notes=(LOGIN_WARNING,) if login else (),
     )
-    return Result(conduct, tracer.scrub_bytes(read_untrusted(site.scratch / "outbox", MAX_BYTES) or b""))
+    return Result(conduct, read_untrusted(site.scratch / "outbox", MAX_BYTES) or b"")
 
 
 def _login(cli: str, tracer: Tracer) -> dict[str, str]:
     """A copy, which is never read back: what the agent writes there must not reach the host."""
     text = (Path.home() / PRESETS[cli].login).read_text(errors="replace")
-    tracer.conceal(re.findall(r'"[^"]*(?:token|key|refresh|access|secret)[^"]*"\s*:\s*"([^"]+)"', text, re.I))
+    tokens = re.findall(r'"[^"]*(?:token|key|refresh|access|secret)[^"]*"\s*:\s*"([^"]+)"', text, re.I)
+    tracer.conceal({f"LOGIN_{number}": token for number, token in enumerate(tokens)})
     return {PRESETS[cli].lent_as: text}
 
 

@@ -49,7 +49,7 @@ def fire(bench: Bench, tracer: Tracer, event: str, call: dict[str, Any]) -> None
         if not hook.tools or call["tool"] in hook.tools:
             began = time.monotonic()
             ran = bench.run(hook.run, hook.timeout, json.dumps({"event": event, **call}).encode())
-            text = clip(tracer.scrub(ran.text), 4000)
+            text = clip(tracer.redact(ran.text), 4000)
             tracer.add(
                 "hook", name=event, tool=call["tool"], text=text, fault=ran.fault and "blocked", ms=ms_since(began)
             )

@@ -79,7 +79,7 @@ class Repository:
             consequence = self._attempt(move, arguments)
             if not consequence.asks:
                 self._after(
-                    call | {"result": self._tracer.scrub(consequence.text), "ok": not consequence.fault}, before
+                    call | {"result": self._tracer.redact(consequence.text), "ok": not consequence.fault}, before
                 )
             return consequence
         except Refused as refused:
@@ -162,7 +162,7 @@ class Repository:
             raise Stopped(Conduct(halt="cancelled")) from None
         consequence = Consequence(why or "The checks pass.", None if green else "failed")
         if not self._bench.allowance.cancel.is_set():  # checks that were cut short say nothing of the tree
-            text = clip(self._tracer.scrub(consequence.text), 2000)
+            text = clip(self._tracer.redact(consequence.text), 2000)
             self._tracer.add("check", tree=tree, text=text, fault=consequence.fault, ms=ms_since(began))
         return consequence
 

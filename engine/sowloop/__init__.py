@@ -1,35 +1,33 @@
 """A governed loop for coding agents. No scope and contract, no start. No witness, no done.
 
-These names are the public API, and docs/agents.md describes them. Each is imported when it is first used, so that an
-idle tick loads none of them.
+These names are the whole public API, and docs/python.md describes them. Each is imported when it is first used, so
+that an idle tick loads none of them.
 """
 
 TYPE_CHECKING = False  # as typing's, which would slow every start
 if TYPE_CHECKING:
-    from sowloop.harness.allowance import Allowance as Allowance
-    from sowloop.harness.models.served import Served as Served
-    from sowloop.harness.play import Cast as Cast
-    from sowloop.harness.play import play as play
-    from sowloop.harness.tracer import Tracer as Tracer
+    from sowloop.api.auditing import Unverified as Unverified
+    from sowloop.api.auditing import audit_log as audit_log
+    from sowloop.api.auditing import verify_witness as verify_witness
+    from sowloop.api.playing import Played as Played
+    from sowloop.api.playing import play as play
     from sowloop.harness.world import Consequence as Consequence
     from sowloop.harness.world import Move as Move
     from sowloop.harness.world import World as World
     from sowloop.harness.world import parameters as parameters
     from sowloop.model.errors import SowloopError as SowloopError
-    from sowloop.settings.agents import Agent as Agent
 
 _HOMES = {
-    "Agent": "settings.agents",
-    "Allowance": "harness.allowance",
-    "Cast": "harness.play",
     "Consequence": "harness.world",
     "Move": "harness.world",
-    "Served": "harness.models.served",
+    "Played": "api.playing",
     "SowloopError": "model.errors",
-    "Tracer": "harness.tracer",
+    "Unverified": "api.auditing",
     "World": "harness.world",
+    "audit_log": "api.auditing",
     "parameters": "harness.world",
-    "play": "harness.play",
+    "play": "api.playing",
+    "verify_witness": "api.auditing",
 }
 __all__ = list(_HOMES)
 

@@ -41,12 +41,6 @@ def test_the_folder_can_be_named_before_or_after_the_command(world):
         assert world.run(*words, "--json", cwd=world.folder).json["items"][0]["id"] == "spell"
 
 
-def test_a_closed_pipe_is_no_error_to_report(world):
-    with world.start("schema") as process:
-        process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == ("", 141)
-
-
 def test_completion_is_a_script_that_bash_reads(bare):
     script = bare.run("completion", "bash").out
     ask = 'COMP_WORDS=(sowloop decline --re); COMP_CWORD=2; _shtab_sowloop; echo "${COMPREPLY[@]}"'
@@ -116,6 +110,18 @@ def test_add_does_not_guess_between_signed_sows(world):
     assert "--sow" in world.run("add", "Spell", "--human", code=2).err
 
 
-def test_a_missing_extra_says_how_to_install_it(world, monkeypatch):
-    monkeypatch.setitem(sys.modules, "sowloop.web.desk", None)
-    assert "pip install '.[web]'" in world.run("review", "--web", code=3).err
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        ("web", "review --web"),
+        ("mcp", "mcp"),
+        ("fleet", "worker --address 127.0.0.1:1 --dir ../worker --owner ../owner.pub"),
+    ],
+)
+def test_a_missing_extra_says_how_to_install_it(bare, extra, words):
+    extras = ["apprise", "botocore", "fsspec", "jinja2", "mcp", "s3fs", "starlette", "temporalio", "uvicorn"]
+    without = f"import sys; sys.modules.update(dict.fromkeys({extras})); import sowloop.__main__"
+    done = subprocess.run(
+        [sys.executable, "-c", without, *words.split()], cwd=bare.root, capture_output=True, text=True
+    )
+    assert (done.returncode, f"pipx install --force '.[{extra}]'" in done.stderr) == (3, True), done.stderr

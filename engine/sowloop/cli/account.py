@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sowloop.api.records import order_json
 from sowloop.cli.output import Part, Styled, render, toned
-from sowloop.cli.records import order_json
 from sowloop.model.evidence import Flag
 from sowloop.model.text import some
 from sowloop.review.account import Account, CheckRow, FileRow

@@ -6,18 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from sowloop.api.auditing import read_checkpoint, read_owner
 from sowloop.audit.auditor import Audit, audit
 from sowloop.audit.findings import Finding
 from sowloop.cli.output import Styled, complain, say, show_foot
 from sowloop.model.entry import Entry
-from sowloop.model.errors import BadEvidence, BadUsage
-from sowloop.model.keys import PublicKey
-from sowloop.model.note import MAX_NOTE, Checkpoint
+from sowloop.model.errors import BadUsage
 from sowloop.model.text import count
 from sowloop.probe.publish import BRANCH, published_log, published_ref
 from sowloop.store.log import SEGMENT, LogFolder
 from sowloop.store.project import Project
-from sowloop.store.ssh import read_public_key
 
 _MAX_SHOWN = 50
 
@@ -34,24 +32,6 @@ def add_since(
 
 def add_ref(parser: ArgumentParser) -> None:
     parser.add_argument("--ref", help=f"read the log from this commit, such as origin/{BRANCH}, not from witnesses/")
-
-
-def owner_of(args: Namespace) -> PublicKey | None:
-    if args.owner == "":  # an unset variable in CI must not switch the pin off
-        raise BadUsage("--owner is empty; give the owner's public key, or its file")
-    return None if args.owner is None else read_public_key(args.owner)
-
-
-def since_of(args: Namespace) -> Checkpoint | None:
-    if args.since is None:
-        return None
-    try:
-        with open(args.since, "rb") as file:
-            return Checkpoint.parse(file.read(MAX_NOTE + 1).replace(b"\r\n", b"\n"))
-    except OSError as error:
-        raise BadUsage(f"--since {args.since}: {error.strerror}") from None
-    except BadEvidence as fault:
-        raise BadUsage(f"--since {args.since}: {fault}; give an unaltered copy of witnesses/checkpoint") from None
 
 
 @contextmanager
@@ -94,7 +74,7 @@ def audited(log: LogFolder, args: Namespace, hear: Callable[[Entry], None] | Non
     usual = gc.get_threshold()
     gc.set_threshold(100_000)  # an audit makes millions of objects, and few cycles
     try:
-        return audit(log, owner_of(args), since_of(args), watch)
+        return audit(log, read_owner(args.owner), read_checkpoint(args.since), watch)
     finally:
         gc.set_threshold(*usual)
         show_foot()
@@ -109,7 +89,7 @@ def say_findings(findings: Sequence[Finding]) -> None:
 
 
 def say_pin(args: Namespace) -> None:
-    if owner := owner_of(args):
+    if owner := read_owner(args.owner):
         say(f"Pinned to the owner's key, {owner.fingerprint}.")
     else:
         why = ": anyone can make a log that agrees with itself. Pass --owner KEY.pub to prove whose it is."

@@ -3,7 +3,7 @@
 import os
 import shlex
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,7 +66,7 @@ def hand_over(args: Namespace, command: str, origins: set[str], subjects: Sequen
         raise BadUsage("these come from different logs; sign a file for each")
     sign_to_file(args.out, find_key(args), origins.pop(), subjects)
     if args.json:
-        say_json({"file": str(args.out), "signed": [subject.whole() for subject, _ in subjects]})
+        say_json({"path": str(args.out), "signed": [subject.whole() for subject, _ in subjects]})
     else:
         say(f"Signed into {args.out}. Nothing has been applied.")
         say("On the loop's machine: ", Styled(f"sowloop {command} --from {shlex.quote(args.out.name)}", "bold"))
@@ -81,6 +81,17 @@ def take_over(args: Namespace, outcome: str) -> int:
         raise InvalidFile(Problem(str(args.signed), 1, f"this was signed to {other}; use `sowloop {other} --from`"))
     recorder = open_recorder()
     return report(recorder.project, carry_out(recorder, warrants, None if args.json else _tell), json=args.json)
+
+
+def decide_named(args: Namespace, command: str, choose: Callable[[Pending], Choice]) -> int:
+    """Make one choice on each proposal that was named: sign it into a file, or carry it out."""
+    if args.out:
+        found = [locate(name, undecided=True) for name in args.ids]
+        choices = dict.fromkeys(choose(account.proposal) for account, _ in found)
+        return hand_over(args, command, {origin for _, origin in found}, [(choice, None) for choice in choices])
+    recorder = open_recorder()
+    choices = dict.fromkeys(choose(pending(recorder.ledger, name)) for name in args.ids)
+    return settle(recorder, list(choices), find_key(args), json=args.json)
 
 
 def settle(recorder: Recorder, choices: Sequence[Choice], key: OwnerKey, *, json: bool = False) -> int:

@@ -5,7 +5,6 @@ import importlib
 import keyword
 import logging
 import os
-import signal
 import sqlite3
 import sys
 from typing import NoReturn
@@ -16,6 +15,7 @@ from sowloop.model.errors import BadUsage, InvalidFile, MachineFault, SowloopErr
 
 _ABOUT = """\
 usage: sowloop [-C DIR] COMMAND [--help]
+       sowloop --version
 
 A governed loop for coding agents. No scope and contract, no start. No witness, no done.
 """
@@ -24,6 +24,9 @@ A governed loop for coding agents. No scope and contract, no start. No witness, 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise BadUsage(f"{message}; see `{self.prog} --help`")
+
+    def print_help(self, file: object = None) -> None:
+        print(self.format_help(), end="", flush=True)  # argparse would exit before a closed pipe is noticed
 
 
 def dispatch(argv: list[str]) -> int:
@@ -36,13 +39,10 @@ def dispatch(argv: list[str]) -> int:
         complain(str(error), prefix=not isinstance(error, InvalidFile))
         return error.exit_code
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
-        return 128 + signal.SIGPIPE
+        raise
     except (OSError, sqlite3.OperationalError) as error:
         complain(str(error))
         return MachineFault.exit_code
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
 
 
 def parser_of(name: str) -> argparse.ArgumentParser:

@@ -89,6 +89,13 @@ def complain(message: str, *, prefix: bool = True) -> None:
     _write(("sowloop: " if prefix else "") + visible(message), sys.stderr)
 
 
+def discard_output() -> None:
+    """For when its reader has gone: whatever is said from now on, or is still to be flushed, goes nowhere."""
+    with open(os.devnull, "wb") as nowhere:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def show_foot(*lines: str) -> None:
     """Keep these lines at the foot of a terminal, below whatever is said, until others take their place."""
     with _turn:

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from sowloop.cli.output import Styled, complain, say, say_json, show_foot
-from sowloop.cli.records import as_json, as_words
+from sowloop.api.records import as_json
+from sowloop.cli.output import Styled, complain, discard_output, say, say_json, show_foot
+from sowloop.cli.records import as_words
 from sowloop.loop.events import Listener
 from sowloop.model.entry import Entry
 from sowloop.model.records import Started, WorkOrder
@@ -22,7 +23,8 @@ class Lines(Listener):
 
     def recorded(self, entry: Entry) -> None:
         self.proposed += isinstance(entry.body, WorkOrder) and bool(entry.body.deltas)
-        self.show(entry)
+        with _whoever_reads():
+            self.show(entry)
 
     def show(self, entry: Entry) -> None:
         if self.json:
@@ -32,7 +34,8 @@ class Lines(Listener):
         sys.stdout.flush()
 
     def notice(self, message: str) -> None:
-        complain(message)
+        with _whoever_reads():
+            complain(message)
 
 
 class Live(Lines):
@@ -71,6 +74,15 @@ class _Row:
 
     def __str__(self) -> str:
         return f"{timedelta(seconds=int(time.monotonic() - self.began))} {self.label}: {self.activity}"
+
+
+@contextmanager
+def _whoever_reads() -> Iterator[None]:
+    """Work that is being paid for doesn't stop because `head` has seen enough."""
+    try:
+        yield
+    except BrokenPipeError:
+        discard_output()
 
 
 def _routine(entry: Entry) -> bool:

@@ -72,5 +72,6 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        remedy = f"in a clone of sowloop, run: pip install '.[{extra}]'"
+        ways = (f"{installer} '.[{extra}]'" for installer in ("pipx install --force", "uv tool install", "pip install"))
+        remedy = "in a clone of sowloop, run whichever installed it:\n  " + "\n  ".join(ways)
         raise MachineFault(f"this needs {error.name}, from the extra sowloop[{extra}]; {remedy}") from None

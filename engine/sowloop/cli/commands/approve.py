@@ -1,11 +1,20 @@
 from argparse import ArgumentParser, Namespace
 
-from sowloop.cli.deciding import add_signing, find_key, hand_over, locate, open_recorder, report, settle, take_over
+from sowloop.cli.deciding import (
+    add_signing,
+    decide_named,
+    find_key,
+    hand_over,
+    open_recorder,
+    report,
+    settle,
+    take_over,
+)
 from sowloop.cli.output import say, say_next
 from sowloop.model.errors import BadUsage
 from sowloop.model.text import count
 from sowloop.review.account import Account
-from sowloop.review.queue import pending, queue
+from sowloop.review.queue import queue
 from sowloop.review.risk import risk_of
 
 
@@ -23,16 +32,10 @@ def run(args: Namespace) -> int:
         )
     if args.signed:
         return take_over(args, "approved")
-    only = [] if args.only is None else [word.strip() for word in args.only.split(",")]
     if args.all:
         return _approve_routine(args)
-    if args.out:
-        found = [locate(name, undecided=True) for name in args.ids]
-        choices = dict.fromkeys(account.proposal.approval(only) for account, _ in found)
-        return hand_over(args, "approve", {origin for _, origin in found}, [(choice, None) for choice in choices])
-    recorder = open_recorder()
-    choices = dict.fromkeys(pending(recorder.ledger, name).approval(only) for name in args.ids)
-    return settle(recorder, list(choices), find_key(args), json=args.json)
+    only = [] if args.only is None else [word.strip() for word in args.only.split(",")]
+    return decide_named(args, "approve", lambda proposal: proposal.approval(only))
 
 
 def _approve_routine(args: Namespace) -> int:

@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 
+from sowloop.api.auditing import audit_json
 from sowloop.cli import auditing
 from sowloop.cli.options import add_json
 from sowloop.cli.output import Styled, say, say_json
@@ -18,17 +18,7 @@ def run(args: Namespace) -> int:
     with auditing.opened_log(args.ref) as log:
         result = auditing.audited(log, args)
     if args.json:
-        say_json(
-            {
-                "ok": result.ok,
-                "records": result.records,
-                "pinned": result.pinned,
-                "findings": [asdict(finding) for finding in result.findings],
-                "withheld": result.withheld,
-                "running": result.running,
-                "checkpoint": result.checkpoint.note.data.decode() if result.ok and result.checkpoint else None,
-            }
-        )
+        say_json(audit_json(result))
     elif result.ok:
         say(Styled("Verified", "green"), f" {count(result.records, 'record')}, and computed each verdict again.")
         if args.since:

@@ -1,10 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from sowloop.cli.output import say
-from sowloop.ledger.ledger import Ledger
-from sowloop.loop.control import control
-from sowloop.record.recorder import Recorder
-from sowloop.store.project import Project
+from sowloop.cli.controlling import order
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -12,5 +8,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    for sentence in control(Recorder(Ledger(Project.find())), "cancel", args.items):
-        say(sentence)
+    order("cancel", args.items)

@@ -7,7 +7,7 @@ from sowloop.cli.table import COMMANDS
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"], help="the shell that will read it")
 
 
 def run(args: Namespace) -> None:

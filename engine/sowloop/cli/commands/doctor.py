@@ -34,7 +34,7 @@ def run(args: Namespace) -> int:
     surfaces = [(sow, surface) for sow, its in doctor.surfaces().items() for surface in its]
     if args.json:
         permissions = [{"sow": sow, **surface.plain()} for sow, surface in surfaces]
-        say_json({"ok": not failed, "findings": list(map(asdict, findings)), "surfaces": permissions})
+        say_json({"ok": not failed, "findings": list(map(asdict, findings)), "permissions": permissions})
     else:
         for sow, surface in surfaces:
             say()

@@ -2,7 +2,8 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from sowloop.cli.auditing import add_since, since_of
+from sowloop.api.auditing import read_checkpoint
+from sowloop.cli.auditing import add_since
 from sowloop.cli.options import add_id, add_json
 from sowloop.cli.output import say, say_json, say_next
 from sowloop.ledger.ledger import Ledger
@@ -19,9 +20,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    witness = export(Ledger(Project.find()), args.id, args.folder, since_of(args), private=args.private)
+    witness = export(Ledger(Project.find()), args.id, args.folder, read_checkpoint(args.since), private=args.private)
     if args.json:
-        say_json({"id": witness.id, "index": witness.place.index, "item": witness.item, "folder": args.folder})
+        say_json({"id": witness.id, "index": witness.place.index, "item": witness.item, "path": args.folder})
     else:
         say(f"Exported witness {witness.id[:12]} of {witness.item} to {args.folder}.")
         say_next(f"verify {shlex.quote(str(args.folder))} --owner KEY.pub")

@@ -1,6 +1,7 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
+from sowloop.api.auditing import findings_json
 from sowloop.cli import auditing
 from sowloop.cli.options import add_json
 from sowloop.cli.output import Styled, say, say_json, say_table
@@ -30,8 +31,7 @@ def run(args: Namespace) -> int:
     ok = result.ok and all(answer.ok for answer in answers)
     if args.json:
         commits = [{"ok": answer.ok, **asdict(answer)} for answer in answers]
-        findings = [asdict(finding) for finding in result.findings]
-        say_json({"ok": ok, "pinned": result.pinned, "findings": findings, "commits": commits})
+        say_json({"ok": ok, "pinned": result.pinned, "findings": findings_json(result.findings), "commits": commits})
     elif result.ok:
         _say(answers)
         if ok:

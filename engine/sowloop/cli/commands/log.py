@@ -1,21 +1,18 @@
-import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from typing import get_args
 
-from sowloop.cli.options import add_json
+from sowloop.api.records import as_json
+from sowloop.cli.options import add_json, past
 from sowloop.cli.output import Styled, say, say_json
-from sowloop.cli.records import as_json, as_words
+from sowloop.cli.records import as_words
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.entry import KINDS, Entry
 from sowloop.model.errors import BadUsage
-from sowloop.model.form import seconds
 from sowloop.model.records import Recheck, Sealing, Started, WorkOrder
 from sowloop.model.ruling import Verdict
 from sowloop.model.seals import sow_file
 from sowloop.model.warrant import Seal, Warrant
-from sowloop.store.clock import now
 from sowloop.store.project import Project
 
 _RESTORE = "git restore --source origin/sowloop-witnesses witnesses"
@@ -26,9 +23,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--item", help="only records about this item")
     parser.add_argument("--sow", help="only this SOW's seals, and the work under it")
     parser.add_argument("--verdict", choices=get_args(Verdict), help="only witnesses with this verdict")
-    parser.add_argument("--kind", choices=_KINDS, metavar="KIND", help=f"one of {', '.join(_KINDS)}")
-    parser.add_argument("--since", type=_time, metavar="TIME", help="from 2027-06-30, 2027-06-30T09:00Z, or 12h ago")
-    parser.add_argument("--until", type=_time, metavar="TIME", help="up to, and not at, this time")
+    parser.add_argument("--kind", choices=_KINDS, metavar="KIND", help=", ".join(_KINDS))
+    parser.add_argument("--since", type=past, metavar="TIME", help="from 2027-06-30, 2027-06-30T09:00Z, or 12h ago")
+    parser.add_argument("--until", type=past, metavar="TIME", help="up to, and not at, this time")
     add_json(parser)
 
 
@@ -65,15 +62,3 @@ def _under(sow: str, ledger: Ledger, entries: Iterator[Entry]) -> Iterator[Entry
         sealed = Warrant.parse(entry.body.warrant).subject(Seal).file if isinstance(entry.body, Sealing) else None
         if sows.get(entry.item) == sow or sealed == sow_file(sow):
             yield entry
-
-
-def _time(text: str) -> datetime:
-    """A time with no zone is local, as the list shows it."""
-    try:
-        if re.match(r"\d{4}", text) and not re.fullmatch(r"\d+ ?[a-z]+( ago)?", text):
-            return datetime.fromisoformat(text).astimezone()
-        return now() - timedelta(seconds=seconds(text.removesuffix(" ago")))
-    except (ValueError, OverflowError):
-        raise ArgumentTypeError(
-            f"expected a time such as 2027-06-30, 2027-06-30T09:00Z or 12h, found {text!r}"
-        ) from None

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from functools import cache
 
 from sowloop.cli.deciding import find_key, open_recorder, settle
-from sowloop.cli.options import add_key
+from sowloop.cli.options import add_key, within
 from sowloop.cli.output import complain, say, say_block, say_next
 from sowloop.cli.records import as_words
 from sowloop.cli.walk import Walk
@@ -21,13 +21,13 @@ from sowloop.store.ssh import OwnerKey
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--web", action="store_true", help="in the browser: print a link, and serve it until Ctrl-C")
-    parser.add_argument("--port", type=int, default=0, help="with --web (default: any that is free)")
+    parser.add_argument("--port", type=within(0, 65535), default=0, help="with --web (default: any that is free)")
     add_key(parser)
 
 
 def run(args: Namespace) -> int:
-    if not 0 <= args.port <= 65535 or (args.port and not args.web):
-        raise BadUsage("--port goes with --web, and takes a number up to 65535")
+    if args.port and not args.web:
+        raise BadUsage("--port goes with --web")
     recorder = open_recorder()
     with recorder.ledger as ledger:
         keyring = ledger.keyring

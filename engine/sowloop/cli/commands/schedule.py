@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 from datetime import datetime, tzinfo
 from itertools import islice
 
-from sowloop.cli.options import add_json
+from sowloop.cli.options import add_json, within
 from sowloop.cli.output import say, say_json
 from sowloop.model.errors import BadUsage
 from sowloop.model.form import nearest
@@ -11,13 +11,11 @@ from sowloop.store.clock import now
 from sowloop.store.project import Project
 from sowloop.store.shelf import current_shelf
 
-MAX_COUNT = 10_000
-
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("item", metavar="ITEM", help="an item's name")
     parser.add_argument("--from", dest="start", metavar="TIME", help="after this time, in ISO 8601 (default: now)")
-    parser.add_argument("--count", type=int, default=5, metavar="N", help="how many times to list (default: 5)")
+    parser.add_argument("--count", type=within(1, 10_000), default=5, metavar="N", help="how many (default: 5)")
     add_json(parser)
 
 
@@ -29,8 +27,6 @@ def run(args: Namespace) -> None:
         raise BadUsage(f"no item is called {args.item}; {nearest(args.item, items)}")
     if not (cron := items[args.item].valid().schedule):
         raise BadUsage(f'{items[args.item].path} has no schedule; give it one, such as schedule: "0 3 * * *"')
-    if not 1 <= args.count <= MAX_COUNT:
-        raise BadUsage(f"--count is from 1 to {MAX_COUNT:,}")
     try:
         start = _moment(args.start, zone) if args.start else now()
         times = [time.astimezone(zone) for time in islice(occurrences(cron, zone, start), args.count)]

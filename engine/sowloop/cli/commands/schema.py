@@ -1,13 +1,11 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from sowloop.cli.options import add_json
 from sowloop.store.schemas import FORMS, schema
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("kind", nargs="?", choices=FORMS, help="default: all of them, by kind")
-    add_json(parser)
 
 
 def run(args: Namespace) -> None:

@@ -1,11 +1,12 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
+from sowloop.api.records import as_json
 from sowloop.cli import account as views
 from sowloop.cli.deciding import locate
 from sowloop.cli.options import add_json
 from sowloop.cli.output import Styled, say, say_block, say_json, say_next
-from sowloop.cli.records import as_json, as_words
+from sowloop.cli.records import as_words
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.errors import BadUsage
 from sowloop.review.account import Account

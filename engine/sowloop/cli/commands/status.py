@@ -5,14 +5,14 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from sowloop.cli.executor import workers_of
-from sowloop.cli.options import add_json
+from sowloop.cli.options import add_json, past
 from sowloop.cli.output import Part, Styled, say, say_json, say_table, toned
 from sowloop.ledger.ledger import Ledger
 from sowloop.loop.report import Report, duration
 from sowloop.loop.survey import Prospect
 from sowloop.model.errors import BadUsage, MachineFault
-from sowloop.model.form import seconds
 from sowloop.model.text import count
+from sowloop.store.clock import now
 from sowloop.store.project import Project
 
 _SECTIONS = {
@@ -26,16 +26,14 @@ _WIDEST = 160  # an agent's question can be pages long
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--since", default="24h", metavar="DURATION", help="how far back to count (default: 24h)")
+    parser.add_argument("--since", type=past, default="24h", metavar="TIME", help="count from then (default: 24h ago)")
     parser.add_argument("--all", action="store_true", help="list every item, past one screen")
     add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    try:
-        span = timedelta(seconds=seconds(args.since))
-    except ValueError as error:
-        raise BadUsage(f"--since: {error}") from None
+    if (span := now() - args.since) < timedelta(0):
+        raise BadUsage("--since is in the future")
     project = Project.find()
     settings = project.settings()
     report = Report.of(Ledger(project), settings, span)

@@ -1,12 +1,12 @@
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from pathlib import Path
 
+from sowloop.api.auditing import read_checkpoint, read_owner, verified_json
 from sowloop.audit.bundle import verify
 from sowloop.cli import auditing
 from sowloop.cli.options import add_json
 from sowloop.cli.output import Styled, say, say_json
-from sowloop.cli.records import as_json, as_words
+from sowloop.cli.records import as_words
 from sowloop.model.errors import BadUsage
 
 
@@ -20,14 +20,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if not args.folder.is_dir():
         raise BadUsage(f"{args.folder} is not a folder; name one that `sowloop export` wrote")
-    result = verify(args.folder, auditing.owner_of(args), auditing.since_of(args))
-    witness = result.witness if result.ok else None
+    result = verify(args.folder, read_owner(args.owner), read_checkpoint(args.since))
     if args.json:
-        findings = [asdict(finding) for finding in result.findings]
-        say_json(
-            {"ok": result.ok, "pinned": result.pinned, "findings": findings, "witness": witness and as_json(witness)}
-        )
-    elif witness:
+        say_json(verified_json(result))
+    elif result.ok and (witness := result.witness):
         say(Styled("Verified", "green"), f" witness {witness.id[:12]}, record {witness.place.index} of its log.")
         say(*as_words(witness))
         auditing.say_pin(args)

@@ -4,12 +4,11 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from threading import Event
 
+from sowloop.cli.options import within
 from sowloop.cli.output import say
 from sowloop.model.errors import needing
 from sowloop.settings.fleet import TASK_QUEUE, check_address
 from sowloop.store.ssh import read_public_key
-
-MAX_SLOTS = 256
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--owner", required=True, metavar="KEY.pub", help="run only what traces back to this owner")
     parser.add_argument("--namespace", metavar="NAME", help="Temporal's (default: $TEMPORAL_NAMESPACE, or default)")
     parser.add_argument("--task-queue", metavar="NAME", default=TASK_QUEUE, help="default: %(default)s")
-    parser.add_argument("--slots", metavar="N", type=_slots, default=1, help="how many jobs at once (default: 1)")
+    parser.add_argument("--jobs", metavar="N", type=within(1, 256), default=1, help="how many at once (default: 1)")
 
 
 def run(args: Namespace) -> None:
@@ -32,7 +31,7 @@ def run(args: Namespace) -> None:
         _say(f"this is worker {home.signer.public.fingerprint}")
         if not home.admitted:
             _say(f"an owner admits it with `sowloop keys add-worker`, on a copy of {home.public_file}")
-        work(home, args.address, args.namespace, args.task_queue, args.slots, _say, stop)
+        work(home, args.address, args.namespace, args.task_queue, args.jobs, _say, stop)
 
 
 def _say(line: str) -> None:
@@ -45,9 +44,3 @@ def _address(text: str) -> str:
         return check_address(text)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
-
-
-def _slots(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 9 and 0 < int(text) <= MAX_SLOTS):
-        raise ArgumentTypeError(f"expected a number from 1 to {MAX_SLOTS}")
-    return int(text)

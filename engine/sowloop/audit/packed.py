@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator, MutableMapping
+from typing import Any
 
 import msgspec
 
@@ -20,6 +21,12 @@ class Packed(MutableMapping[str, R]):
 
     def __getitem__(self, key: str) -> R:
         return self._fresh[key] if key in self._fresh else msgspec.json.decode(self._packed[key], type=self._kind)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._fresh or key in self._packed
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
 
     def __setitem__(self, key: str, row: R) -> None:
         self._packed.pop(key, None)

@@ -86,7 +86,7 @@ class Contract:
     def _protected(self, path: str) -> bool:
         # In any case, since the change may be checked out where `SRC/vendor` is `src/vendor`.
         protect = self.sow.scope.protect
-        return bool(protect) and (matches(protect, path) or matches(tuple(map(str.lower, protect)), path.lower()))
+        return matches(protect, path) or matches(tuple(map(str.lower, protect)), path.lower())
 
     @cached_property
     def _denied(self) -> tuple[str, ...]:

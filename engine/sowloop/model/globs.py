@@ -27,7 +27,7 @@ def check_glob(glob: str) -> str:
 
 def matches(globs: tuple[str, ...], path: str) -> bool:
     # A newline in a file's name would end the match early, and slip past `protect`.
-    return path.startswith(_stems(globs)) and _matcher(globs)(path.replace("\n", "\ufffd"))
+    return bool(globs) and path.startswith(_stems(globs)) and _matcher(globs)(path.replace("\n", "\ufffd"))
 
 
 @lru_cache(maxsize=4096)

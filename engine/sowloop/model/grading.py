@@ -31,7 +31,7 @@ def sample(observe: Observe, check: Check, on: Tree, round: int, ok: Callable[[O
 
 
 def on_base(observe: Observe, check: Check, round: int = 0) -> Observation:
-    if check.role == "guard":
+    if check.role == "guard" or check.repeat == 1:
         return observe(check, "base", round)
     return sample(observe, check, "base", round, lambda seen: seen.green)
 
@@ -50,10 +50,8 @@ class Grader:
             reason, notes = self._goal(check, base)
         else:
             reason, notes = self._guard(check, base)
-        passed = reason not in ("goal_failed", "guard_failed") and (reason, check.origin) != (
-            "needs_judgement",
-            "ontology",
-        )
+        unjudged = reason == "needs_judgement" and check.origin == "ontology"
+        passed = not unjudged and reason not in ("goal_failed", "guard_failed")
         kept = tuple(clip(note, 500) for note in islice(notes, MAX_NOTES))
         return ungraded(check).but(before=base.green, passed=passed, reason=reason, notes=kept)
 

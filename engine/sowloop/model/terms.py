@@ -147,7 +147,8 @@ class Item(Form):
     task: Text = Field(description="What the agent is asked to do.")
     checks: Many[ItemCheck] = Field((), description="They add to the SOW's contract.")
     files: dict[RelativePath, Annotated[str, BeforeValidator(lambda text: text or "")]] = Field(
-        {}, description="Tests that come with the item. They lie in scope.tests, and land on approval."
+        default_factory=dict,
+        description="Tests that come with the item. They lie in scope.tests, and land on approval.",
     )
     new_tests: bool = Field(False, description="The agent writes the goal: a test that fails without its change.")
     priority: int = Field(100, description="1 runs first.")
@@ -159,7 +160,7 @@ class Item(Form):
     agent: Name | None = Field(None, description="One of the settings' agents, in place of the default.")
     mode: Name | None = Field(None, description="A workflow of the ontology, to run as its steps.")
     view: Name | None = Field(None, description="A view of the ontology, which composes the agent's context.")
-    advances: dict[Name, Name] = Field({}, description="Dimension: state. Proposes that transition.")
+    advances: dict[Name, Name] = Field(default_factory=dict, description="Dimension: state. Proposes that transition.")
     status: Status = Field("open", description="An approval sets done. Set by hand, it is logged as unwitnessed.")
 
     @model_validator(mode="after")

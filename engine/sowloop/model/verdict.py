@@ -6,6 +6,7 @@ evidence is a new version of the rules, which must stand beside this one so that
 
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from sowloop.model.check import Check
 from sowloop.model.contract import Contract
@@ -31,10 +32,7 @@ def decide(contract: Contract, evidence: Evidence, observe: Observe, *, merged: 
         return early
     if change.unstorable:
         return _ruling("bad_deliverable", unrun, change.unstorable)
-    if outside := {
-        *change.barred,
-        *(path for path in (*change.changed, *change.edited) if not contract.writable(path)),
-    }:
+    if outside := {*change.barred, *filterfalse(contract.writable, {*change.changed, *change.edited})}:
         return _ruling("out_of_scope", unrun, outside)
     if conduct.asked:
         return _ruling(conduct.asked, unrun)

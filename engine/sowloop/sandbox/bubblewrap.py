@@ -11,6 +11,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -110,16 +111,16 @@ class Bubblewrap:
 
         # Options go by descriptor: on a command line, any user could read the granted variables.
         words = [*confinement(), "--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sowloop"]
-        rules = _memory_file(seccomp.program(), cleanup)
+        rules = _nameless_file(seccomp.program(), cleanup)
         words += ["--seccomp", str(rules)]
-        contents = {path: _memory_file(content, cleanup) for path, content in files.items()}
+        contents = {path: _nameless_file(content, cleanup) for path, content in files.items()}
         for path, descriptor in contents.items():
             words += ["--perms", "0555", "--file", str(descriptor), str(path)]
         words += [word for layer in layers for word in options(layer)]
         words += ["--remount-ro", "/", "--chdir", str(launch.root)]
         words += [word for pair in (env | dict(launch.env)).items() for word in ("--setenv", *pair)]
-        arguments = _memory_file(b"".join(os.fsencode(word) + b"\0" for word in words), cleanup)
-        info = _memory_file(b"", cleanup)
+        arguments = _nameless_file(b"".join(os.fsencode(word) + b"\0" for word in words), cleanup)
+        info = _nameless_file(b"", cleanup)
 
         listen = shlex.join([self._python, "-I", "-S", "-c", _LISTEN, *map(str, dials)]) + " || exit" if dials else ""
         command = [self._bwrap.path, "--args", str(arguments), "--info-fd", str(info)]
@@ -148,8 +149,8 @@ def _in_memory(layers: list[Layer]) -> list[Path]:
     return [Path("/dev"), *(layer.target for layer in (*empty, *overlay))]
 
 
-def _memory_file(content: bytes, cleanup: ExitStack) -> int:
-    file = cleanup.enter_context(open(os.memfd_create("sowloop"), "r+b"))  # noqa: SIM115
+def _nameless_file(content: bytes, cleanup: ExitStack) -> int:
+    file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     file.write(content)
     file.seek(0)
     return file.fileno()

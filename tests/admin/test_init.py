@@ -129,6 +129,13 @@ def shallow(world):
     clone(world, "shallow", "--depth", "1")
 
 
+def partial(world):
+    """Only the top folder is checked out, so the clone has none of the rest."""
+    world.commit({"data/table.txt": "far\n", "conftest.py": "open('data/table.txt').close()\n"})
+    world.git("config", "uploadpack.allowFilter", "true")
+    clone(world, "partial", "--filter=blob:none", "--sparse")
+
+
 def autocrlf(world):
     clone(world, "windows", "-c", "core.autocrlf=true")
 
@@ -150,7 +157,7 @@ def lfs(world):
 
 
 @pytest.mark.outside
-@pytest.mark.parametrize("shape", [with_spaces, shallow, autocrlf, linked_worktree, submodule, lfs])
+@pytest.mark.parametrize("shape", [with_spaces, shallow, partial, autocrlf, linked_worktree, submodule, lfs])
 def test_a_fix_is_approved_in_a_repository_of_any_shape(fresh, shape):
     shape(fresh)
     script = fresh.folder / "my agent.sh"

@@ -148,6 +148,21 @@ def test_a_branch_may_be_brought_up_to_date_but_not_drop_what_it_merges(repo):
     assert reasons(repo, "main..side") == ["no_change", "unclean_merge"]
 
 
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_merge_cannot_bring_in_stray_commits_that_cancel_out(repo, approved):
+    repo.git("checkout", "-qb", "side", "two" if approved else "one")
+    repo.commit({"src/stray.txt": "stray\n"})
+    repo.git("revert", "--no-edit", "HEAD")
+    repo.git("checkout", "-q", "one")
+    repo.git("merge", "-q", "--no-ff", "--no-edit", "side")
+    assert reasons(repo) == [*["approved"] * approved, "unapproved", "unapproved", "merge"]
+
+
+def test_a_range_that_takes_commits_away_is_a_rewind(repo):
+    assert reasons(repo, "two..one") == reasons(repo, "two..one", "--only-witnessed") == ["rewind"]
+    assert reasons(repo, "two..two") == []
+
+
 def test_a_log_that_fails_its_audit_closes_the_gate(repo):
     repo.write("witnesses/engine.pem", "")
     assert "fails its audit" in repo.run("gate", code=1).out
@@ -176,6 +191,28 @@ def test_a_fresh_clone_can_audit_and_gate(repo):
     assert "git restore" in repo.run("log", cwd=clone, code=2).err
     repo.git("-C", clone, "restore", "--source", f"origin/{BRANCH}", "witnesses")
     repo.run("replay", "one", cwd=clone)
+
+
+def test_a_published_log_keeps_its_line_ends_wherever_it_is_checked_out(repo):
+    repo.run("publish")
+    clone = clone_of(repo, "-c", "core.autocrlf=true")
+    repo.git("-C", clone, "restore", "--source", f"origin/{BRANCH}", "witnesses")
+    assert "reading the log from" not in repo.run("audit", cwd=clone).err
+    shutil.rmtree(clone / "witnesses")
+    repo.git("-C", clone, "checkout", "-q", BRANCH)
+    repo.run("audit", cwd=clone)
+
+
+@pytest.mark.parametrize("filter", ["blob:none", "tree:0"])
+def test_a_partial_clone_fetches_what_it_lacks_or_says_that_it_cannot(repo, filter, monkeypatch):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    repo.run("publish")
+    repo.git("config", "uploadpack.allowFilter", "true")
+    clone = clone_of(repo, f"--filter={filter}")
+    repo.git("-C", clone, "remote", "set-url", "origin", repo.folder / "gone")
+    assert "partial clone" in repo.run("audit", cwd=clone, code=3).err
+    repo.git("-C", clone, "remote", "set-url", "origin", f"file://{repo.root}")
+    assert reasons(repo, "start..", cwd=clone) == ["approved", "approved"]
 
 
 def test_a_shallow_clone_is_refused(repo):

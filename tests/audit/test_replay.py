@@ -56,3 +56,10 @@ def test_no_cached_result_answers_and_a_clone_lends_nothing_unasked(bare, tmp_pa
         ("flag", "base"),
         ("flag", "deliverable"),
     }
+
+
+def test_a_false_list_of_changed_paths_is_refused(finished):
+    [order] = finished.orders()
+    lie = order.but(evidence=order.evidence.but(change=order.evidence.change.but(changed=("src/other.txt",))))
+    with pytest.raises(BadEvidence, match=r"src/other\.txt"):
+        replay(finished.project, finished.project.settings(), lie, trusted=True)

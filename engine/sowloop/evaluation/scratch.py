@@ -73,11 +73,7 @@ def with_tests(exercise: Exercise, trees: Trees, tree: str, source: str | None) 
 
 def _trees(exercise: Exercise, folder: Path) -> Trees:
     """Not the repository's own `trees`, which is a cache of its real loop."""
-    if not exercise.repository:
-        return Trees(folder)
-    about = exercise.repository.git.line("rev-parse", "--show-object-format", "--git-path", "objects")
-    object_format, _, objects = about.partition("\n")
-    return Trees(folder, exercise.repository.root / objects, object_format)
+    return exercise.repository.trees_in(folder) if exercise.repository else Trees(folder)
 
 
 def _plain(form: Form, keys: set[str] | None = None) -> dict[str, Any]:

@@ -7,11 +7,11 @@ from typing import Literal
 
 from sowloop.model.errors import BadUsage
 from sowloop.model.paths import is_governed
-from sowloop.model.text import some
+from sowloop.model.text import count, some
 from sowloop.probe.approvals import Approval, Approvals
 from sowloop.store.project import Project
 
-Reason = Literal["approved", "no_change", "merge", "skipped", "unapproved", "reused", "unclean_merge"]
+Reason = Literal["approved", "no_change", "merge", "skipped", "unapproved", "reused", "unclean_merge", "rewind"]
 
 _TRAILER = re.compile(r"(?im)^[ \t]*Witness:[ \t]*(\S*)")  # indented too, as `git merge --squash` quotes it
 _MAX_PATHS = 100  # enough to find a commit by, and few enough for a command line
@@ -40,7 +40,7 @@ class Gate:
     """With `only_witnessed`, a commit that has no `Witness:` trailer is a person's, and is let by."""
 
     def __init__(self, project: Project, approvals: Approvals, *, only_witnessed: bool = False) -> None:
-        self.git, self.trees = project.git, project.trees
+        self.git, self.trees, self.promisor = project.git, project.trees, project.promisor
         self.approvals = approvals
         self.only_witnessed = only_witnessed
 
@@ -49,7 +49,10 @@ class Gate:
         if self.git.line("rev-parse", "--is-shallow-repository") == "true":
             raise BadUsage("the gate needs the whole history; run `git fetch --unshallow`, or set `fetch-depth: 0`")
         *old, tip = map(self._resolve, revisions.split("..", 1))
+        self.promisor.fetch(tip, *old, history=True)
         commits = self._line(tip, old) if old else self._commits("-1", tip)
+        if not commits and (lost := self._commits(*old, f"^{tip}")):
+            return [Answer(tip, "rewind", f"it adds nothing, and lacks {count(len(lost), 'commit')} of {old[0][:12]}")]
         return [answer for commit in commits for answer in self._answers(commit, old)]
 
     def _answers(self, commit: Commit, joined: list[str]) -> list[Answer]:
@@ -59,13 +62,7 @@ class Gate:
         first, *others = commit.parents
         sides = (side for other in others for side in self._line(other, [first, *joined]))
         answers = [answer for side in sides for answer in self._answers(side, [first, *joined])]
-        answers.append(self._merge(commit))
-        # Whatever it brought in, the merge may come to one approved change. But measured from a first parent that
-        # lacks some of `joined`, it could drop that history's work and seem to change nothing.
-        if not all(answer.ok for answer in answers) and not self._commits("-1", f"^{first}", *joined):
-            whole = self._change(commit, joined)
-            return [whole] if whole.reason in ("approved", "no_change") else answers
-        return answers
+        return [*answers, self._merge(commit)]
 
     def _change(self, commit: Commit, joined: list[str]) -> Answer:
         changed = self.trees.changed(self._before(commit), self._after(commit))

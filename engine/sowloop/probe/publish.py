@@ -18,6 +18,8 @@ from sowloop.store.project import Project
 from sowloop.store.trees import FILE, Leaf
 
 BRANCH = "sowloop-witnesses"
+# Inside the folder, so that it comes along when only the folder is checked out.
+_VERBATIM = b"* -text -filter -ident -working-tree-encoding\n"
 _LAYOUT = re.compile(r"witnesses/(checkpoint|engine\.pem|log/\d{6,}\.jsonl|blobs/[0-9a-f]{2}/[0-9a-f]{64})")
 
 
@@ -33,6 +35,7 @@ def publish(project: Project, *, private: bool = False) -> Publication:
     log, trees, git, ref = project.log, project.trees, project.git, f"refs/heads/{BRANCH}"
     tip = published_ref(project)
     parent = git.commit_of(tip) if tip else None
+    project.promisor.fetch(*filter(None, [parent]))
     named: set[str] = set()
 
     def gather(entry: Entry, _: int) -> None:
@@ -64,6 +67,7 @@ def _files(project: Project, audited: Audit, blobs: set[str], before: str) -> di
     assert audited.keyring
     last = (audited.records - 1) // SEGMENT * SEGMENT
     contents = {
+        log.folder / ".gitattributes": _VERBATIM,
         log.checkpoint_file: audited.checkpoint.note.data,
         log.engine_pem: audited.keyring.engine_key.pem.encode(),
         log.segment(last): b"".join(line.data + b"\n" for line in log.lines(audited.records, last)),
@@ -82,6 +86,7 @@ def published_log(project: Project, revision: str) -> Iterator[LogFolder]:
     commit = project.git.commit_of(revision)
     if not commit:
         raise BadUsage(f"there is no commit called {revision}; fetch it, as with `git fetch origin {BRANCH}`")
+    project.promisor.fetch(commit)
     # Only names that a log has, and only as plain files: whoever made the commit chose both.
     leaves = {
         path: leaf.id

@@ -15,6 +15,7 @@ from sowloop.store.blobs import Blobs
 from sowloop.store.git import Git
 from sowloop.store.idle import git_dir_at
 from sowloop.store.log import LogFolder
+from sowloop.store.promisor import Promisor
 from sowloop.store.trees import Trees
 
 
@@ -65,9 +66,22 @@ class Project:
 
     @cached_property
     def trees(self) -> Trees:
+        return self.trees_in(self.cache / "git")
+
+    def trees_in(self, folder: Path) -> Trees:
+        """A store of trees that borrows this repository's objects."""
+        return Trees(folder, *self._objects, fetch=self.promisor.fetch)
+
+    @cached_property
+    def promisor(self) -> Promisor:
+        return Promisor(self.git, self._objects[0])
+
+    @cached_property
+    def _objects(self) -> tuple[Path, str]:
+        """Their folder, and their format."""
         about = self.git.line("rev-parse", "--show-object-format", "--git-path", "objects")
-        object_format, _, objects = about.partition("\n")
-        return Trees(self.cache / "git", self.root / objects, object_format)
+        object_format, _, folder = about.partition("\n")
+        return self.root / folder, object_format
 
     def settings(self) -> Settings:
         try:

@@ -7,7 +7,7 @@ setting of the user's or an agent's applies there, and all of it is a cache: a d
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -35,11 +35,19 @@ class Conflict(Denied):
 
 
 class Trees:
-    def __init__(self, folder: Path, borrowed: Path | None = None, object_format: str = "sha1") -> None:
+    def __init__(
+        self,
+        folder: Path,
+        borrowed: Path | None = None,
+        object_format: str = "sha1",
+        fetch: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """`fetch` brings what the borrowed objects lack of a commit."""
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.object_format = object_format
         self.git = Git.private(folder)
+        self._fetch = fetch
         self._listed: dict[str, Mapping[str, Leaf]] = {}  # the least recently used first
         self._turn = threading.Lock()
         self.without_governed = lru_cache(maxsize=8)(self._without_governed)
@@ -87,6 +95,7 @@ class Trees:
         return {path: leaves[path] for path in sorted(leaves)}
 
     def _without_governed(self, commit: str) -> str:
+        self._fetch(commit)
         rows = [row for row in self.git.fields("ls-tree", "-z", commit) if not is_governed(row.partition("\t")[2])]
         return self.git.line("mktree", "-z", "--missing", stdin=_terminated(rows))
 
@@ -146,7 +155,7 @@ class Trees:
                 for id in ids:
                     header = git.stdout.readline().split()
                     if len(header) != 3:
-                        raise MachineFault(f"git object {id} is missing; in a partial clone, fetch it or clone in full")
+                        raise MachineFault(f"git object {id} is missing; run `git fsck`")
                     yield git.stdout.read(int(header[2]) + 1)[:-1]
 
     def read(self, tree: str, paths: Iterable[str]) -> dict[str, bytes]:

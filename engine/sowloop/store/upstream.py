@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from sowloop.store.git import Git, GitFailed
+from sowloop.store.git import QUIETLY, Git, GitFailed
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,8 @@ class Upstream:
 
     def fetch(self, git: Git) -> None:
         """If the remote can't be reached, warn: work goes on from the last tip that was fetched."""
-        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
         try:
-            git.run("fetch", *quietly, "--end-of-options", self.remote, f"+refs/heads/{self.branch}:{self.ref}")
+            git.run("fetch", *QUIETLY, "--end-of-options", self.remote, f"+refs/heads/{self.branch}:{self.ref}")
         except GitFailed as error:
             logging.getLogger("sowloop").warning(
                 "could not fetch %s/%s, so its last known tip stands: %s",

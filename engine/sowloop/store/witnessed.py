@@ -59,9 +59,12 @@ class Witnessed:
 
     def deliverable(self, trees: Trees, base: Base, change: Change) -> str:
         """The deliverable's tree, made again from its base and its patch: the cache may have gone, or lie."""
-        tree = trees.apply(trees.without_governed(base.commit), self.blobs.get(change.patch))
+        start = trees.without_governed(base.commit)
+        tree = trees.apply(start, self.blobs.get(change.patch))
         if tree != change.tree:
             raise BadEvidence("blob", f"the patch gives tree {tree}, and the witness names {change.tree}")
+        if unlisted := set(trees.changed(start, tree)).symmetric_difference(change.changed):
+            raise BadEvidence("scope", f"its patch and its changed paths disagree about {some(sorted(unlisted))}")
         return tree
 
     def _authority_of(

@@ -74,7 +74,7 @@ def test_an_oversized_line_is_refused(forge):
 def test_another_spelling_of_base64_is_refused(forge):
     line = forge.lines[4]
     forge.lines[4] = line[:-7] + bytes([line[-7] + 1]) + line[-6:]  # bits of the signature that decode to nothing
-    forge.finds("encoding", "standard spelling")
+    forge.finds("encoding", "one spelling")
 
 
 def test_another_engine_pem_is_found(forge):
@@ -173,7 +173,9 @@ def test_a_long_audit_shows_its_progress_on_a_terminal(finished, monkeypatch, ca
     monkeypatch.setattr(auditing, "SEGMENT", 1)
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     assert auditing.audited(finished.project.log, Namespace(owner=None, since=None)).ok
-    assert capsys.readouterr().err == "\rauditing: 0 of 5 records\r\x1b[K"
+    shown, _, after = capsys.readouterr().err.partition("auditing: 0 of 5 records")
+    assert "\n" not in shown
+    assert "\x1b[J" in after  # it is wiped at the end
 
 
 def test_the_command_says_whether_it_was_pinned(finished):

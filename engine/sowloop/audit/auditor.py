@@ -1,6 +1,5 @@
 """Audit a log. One process reads it in order, and hands each record's own checks to others."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -178,7 +177,6 @@ def _examine_all(blobs: Path, batches: Iterator[list[Case]], *, parallel: bool) 
     helpers = min(os.cpu_count() or 1, _MAX_HELPERS)
     # Forked, so that they share the modules that are loaded; and deaf to Ctrl-C, which the reader answers for all.
     fork, deaf = multiprocessing.get_context("fork"), (signal.SIGINT, signal.SIG_IGN)
-    gc.freeze()  # or each collection would go through all those modules, and copy their pages into every helper
     with ProcessPoolExecutor(helpers, fork, signal.signal, deaf) as pool:
         waiting: deque[Future[Examined]] = deque()
         for batch in batches:
@@ -186,7 +184,6 @@ def _examine_all(blobs: Path, batches: Iterator[list[Case]], *, parallel: bool) 
             if len(waiting) > 2 * helpers:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
-    gc.unfreeze()
 
 
 def _examine(blobs: Path, batch: list[Case]) -> Examined:

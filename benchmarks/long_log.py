@@ -4,21 +4,18 @@ Each copy has an item, a patch, reports, a prompt and a trace of its own, and ev
 afresh.
 """
 
-import base64
-import hashlib
 import json
-import textwrap
 from contextlib import contextmanager
 
 from common import scratch_world
+from owners import Owner
 from sowloop.audit.named import named_by
 from sowloop.model.data import digest, from_base64
 from sowloop.model.envelope import Envelope
-from sowloop.model.keys import ED25519, Signer, pack
+from sowloop.model.keys import Signer
 from sowloop.model.merkle import Frontier, leaf_hash
 from sowloop.model.note import Checkpoint
 from sowloop.model.shelf import Source
-from sowloop.model.sshsig import BEGIN, END
 from sowloop.model.terms import Item
 from sowloop.model.warrant import Warrant
 from sowloop.store.log import SEGMENT, LogFolder
@@ -46,7 +43,7 @@ class Writer:
         self.engine = Signer.from_pem(world.project.engine_key.read_text())
         # An OpenSSH key file with no passphrase holds the seed just before the last copy of the public key.
         private = from_base64("".join(world.owner.read_text().splitlines()[1:-1]).encode())
-        self.owner = Signer(private.rpartition(world.key.public.raw)[0][-32:])
+        self.owner = Owner(private.rpartition(world.key.public.raw)[0][-32:])
         self.origin = world.project.log.checkpoint().origin
         for shard in ("log", *(f"blobs/{number:02x}" for number in range(256))):
             (self.log.folder / shard).mkdir(parents=True)
@@ -68,12 +65,6 @@ class Writer:
             self.commit()
             self.lines = []
         return digest(line)
-
-    def warrant(self, line):
-        context = pack(b"sowloop", b"", b"sha512")
-        signature = self.owner.sign(b"SSHSIG" + context + pack(hashlib.sha512(line).digest()))
-        blob = b"SSHSIG\0\0\0\1" + pack(self.owner.public.blob) + context + pack(pack(ED25519, signature))
-        return "\n".join([line.decode(), BEGIN, *textwrap.wrap(base64.b64encode(blob).decode(), 70), END, ""])
 
     def commit(self):
         if self.lines:
@@ -108,6 +99,6 @@ def grow(world, writer, size, approved=True):
         chosen[order.id] = writer.record(order, swaps)
         if not approved:
             continue
-        signed = writer.warrant(swapped(Warrant.parse(decision.body.warrant).line, chosen))
+        signed = writer.owner.signed(swapped(Warrant.parse(decision.body.warrant).line, chosen))
         writer.record(decision, {json.dumps(decision.body.warrant): json.dumps(signed)} | swaps)
     writer.commit()

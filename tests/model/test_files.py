@@ -177,6 +177,9 @@ def test_an_unreadable_outbox_says_nothing(content):
         ({"src/l": "../sow/hidden"}, True),
         ({"src/l": "root/..", "src/root": ".."}, True),
         ({"src/l": "l"}, True),
+        ({"src/l": "./../.."}, True),
+        ({"src/l": "a//../../.."}, True),
+        ({"src/l": "m", "src/m": "n", "src/n": "a.py"}, False),
     ],
 )
 def test_a_link_escapes(targets, expected):

@@ -118,11 +118,14 @@ def test_hanging_up_does_not_escape_the_count(opened):
 
 def test_it_asks_for_usage_and_drops_what_it_could_not_account_for(opened, model):
     own = {"type": "function", "name": "web_search"}
-    tools = [own, {"type": "web_search"}, {"type": "mcp"}, {"googleSearch": {}}]
+    hosted = [{"type": kind} for kind in ("web_search", "mcp", "not_yet_invented")]
+    hosted += [{"type": "shell", "environment": {"type": "container_auto"}}, {"enterpriseWebSearch": {}}]
+    tools = [own, *hosted, {"functionDeclarations": [], "googleSearch": {}}]
     sent = {
         **ASK,
         "stream_options": {"include_usage": False},
         "background": True,
+        "prompt": {"id": "stored"},
         "tools": tools,
         "input": [{"tools": tools}],
     }
@@ -131,6 +134,45 @@ def test_it_asks_for_usage_and_drops_what_it_could_not_account_for(opened, model
     assert model.requests == [
         {**ASK, "stream_options": {"include_usage": True}, "tools": [own], "input": [{"tools": [own]}]}
     ]
+
+
+AWAY = "https://elsewhere.example/a.png?what-the-agent-read"
+
+
+def saying(*content):
+    return {**ASK, "messages": [{"role": "user", "content": content}]}
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "image_url", "image_url": {"url": AWAY}},
+        {"type": "input_image", "image_url": AWAY},
+        {"type": "input_file", "file_url": AWAY},
+        {"type": "file", "file": {"file_data": AWAY}},
+        {"type": "document", "source": {"type": "url", "url": AWAY}},
+        {"type": "tool_result", "content": [{"type": "image", "source": {"type": "url", "url": AWAY}}]},
+        {"fileData": {"fileUri": AWAY}},
+        {"functionResponse": {"parts": [{"file_data": {"file_uri": AWAY}}]}},
+    ],
+)
+def test_it_has_the_vendor_fetch_nothing(opened, model, part):
+    with opened() as (gateway, client):
+        assert "may fetch nothing" in client.post(CHAT, json=saying(part)).text
+    assert (model.requests, gateway.failure) == ([], None)
+
+
+def test_an_address_that_is_only_text_passes_and_so_does_an_inline_image(opened, model):
+    sent = saying(
+        {"type": "text", "text": AWAY},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "tool_use", "input": {"url": AWAY}},
+        {"functionCall": {"args": {"url": AWAY}}, "functionResponse": {"response": {"url": AWAY}}},
+    )
+    sent["tools"] = [{"name": "fetch", "input_schema": {"default": {"url": AWAY, "tools": ["any"]}}}]
+    with opened() as (_, client):
+        client.post(CHAT, json=sent)
+    assert model.requests == [json.loads(json.dumps(sent)) | {"stream_options": {"include_usage": True}}]
 
 
 def test_under_a_usd_budget_a_model_with_no_price_is_refused(opened, model):

@@ -1,13 +1,13 @@
-"""What the gateway lets through: the routes that generate text, and the parts of a request that it can account for."""
+"""What the gateway lets through: the routes that generate text, with the engine's key in place of the stand-in."""
 
 import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
 
 from sowloop.harness.keys import base_url, is_headless_token, key
+from sowloop.harness.programs.hosted import Fetches, accountable
 from sowloop.settings.agents import Agent
 
 _ROUTES = {
@@ -22,12 +22,6 @@ _HEADERS = re.compile(
     r"accept|user-agent|originator|(session|thread).id|openai-beta|anthropic-(beta|version)|x-(app|client-request-id)"
     r"|x-(claude|stainless|session|openai-internal|goog-api-client|codex(?!-exclude)).*"
 )
-# The vendor runs these itself. They reach the network, which the SOW didn't grant, and they aren't billed in tokens.
-_HOSTED = re.compile(
-    r"web_?(search|fetch)|google_?(search|maps)|url_?context|file_?search|code_?(execution|interpreter)|image_?generation|mcp",
-    re.I,
-)
-_UNACCOUNTED = ("mcp_servers", "web_search_options", "background", "container")
 
 
 class Turned(Exception):
@@ -60,7 +54,9 @@ def admit(agent: Agent, target: str, headers: Iterable[tuple[str, str]], body: b
         if not isinstance(model, str) or not isinstance(request, dict):
             raise TypeError
         # Written out afresh, so that the vendor can't read it otherwise than we did.
-        sent = json.dumps(_accountable(request, path), allow_nan=False).encode()
+        sent = json.dumps(accountable(request, path), allow_nan=False).encode()
+    except Fetches as fetches:
+        raise Turned(400, f"the vendor may fetch nothing for this run; send `{fetches}` inline, as data") from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise Turned(400, "expected a JSON object that names a model") from None
     passed = {
@@ -75,21 +71,6 @@ def admit(agent: Agent, target: str, headers: Iterable[tuple[str, str]], body: b
         model=model[:200],
         free=bool(route.groupdict().get("free")),
     )
-
-
-def _accountable(request: dict[str, Any], path: str) -> dict[str, Any]:
-    request = {name: value for name, value in request.items() if name not in _UNACCOUNTED}
-    items = request["input"] if isinstance(request.get("input"), list) else []  # Responses takes tools there too
-    for holder in (request, *items):
-        if isinstance(holder, dict) and isinstance(tools := holder.get("tools"), dict | list):
-            holder["tools"] = [tool for tool in ([tools] if isinstance(tools, dict) else tools) if not _hosted(tool)]
-    if path.endswith("/chat/completions") and request.get("stream"):  # else the stream reports no usage
-        request["stream_options"] = {"include_usage": True}
-    return request
-
-
-def _hosted(tool: Any) -> bool:
-    return isinstance(tool, dict) and any(_HOSTED.match(str(word)) for word in (tool.get("type"), *tool))
 
 
 def _credential(agent: Agent) -> dict[str, str]:

@@ -1,9 +1,9 @@
 import pytest
 
-from sowloop.harness.enforcement import unenforceable, unreadable
 from sowloop.harness.keys import key
 from sowloop.harness.models.pricing import Tokens, priced
-from sowloop.harness.surface import surface
+from sowloop.harness.permissions.enforcement import unenforceable, unreadable
+from sowloop.harness.permissions.surface import surface
 from sowloop.model.contract import Contract
 from sowloop.model.errors import InvalidFile
 from sowloop.model.globs import matches

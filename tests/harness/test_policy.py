@@ -1,11 +1,12 @@
+import os
 import subprocess
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sowloop.harness.policy import Policy
-from sowloop.harness.shell import Unreadable, commands
+from sowloop.harness.permissions.policy import Policy
+from sowloop.harness.permissions.shell import Unreadable, commands
 from sowloop.model.errors import InvalidFile
 from sowloop.model.permissions import Permissions
 
@@ -27,6 +28,8 @@ def policy(machine=None, sow=None, item=None, allowed=()):
         "if ls; then ls; fi",
         "for f in a b; do ls $f; done",
         "wc -l <<'EOF'\nrm $(rm x)\nEOF\nls",
+        'ls "$(wc -l <<EOF\nrm x\nEOF\n)"',
+        "ls \\\n  -l *.py ~ {a,b} ${x:-y} ${#x} ${x%.py} $((1 + 2)) &&\\\nls",
     ],
 )
 def test_a_command_whose_every_part_is_allowed_runs(line):
@@ -57,42 +60,124 @@ def test_a_command_whose_every_part_is_allowed_runs(line):
         "ls " + "$(" * 100,
         "$X",
         "> file",
+        'ls "$\\\n(rm x)"',
+        "ls <<E\\\nOF\n$(rm x)\nEOF",
+        "(ls <<ls)\nls '$(rm x)'\nls",
+        "ls <<ls; (\nls '$(rm x)'\nls\n)",
+        "ls <<<a\nrm x",
+        "ls ${ rm x; }",
+        "for x do rm x; done",
+        "for PATH in src; do ls; done",
+        "ls $((PATH=0)); ls",
+        "'for' x",
+        "'!' ls",
     ],
 )
 def test_one_part_that_is_not_allowed_denies_the_command(line):
     assert policy(sow={"allow": ["run(ls *)", "run(wc -l)"]}).command(line).decision == "deny"
 
 
+@pytest.fixture
+def runs_rm_or_git_push(tmp_path):
+    """Asks dash and bash, in a folder where both programs are stand-ins that only say that they ran."""
+    for name, script in {"rm": "", "git": 'case " $* " in *" push "*) ;; *) exit;; esac;', "push": ""}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script} echo RAN$((6 * 7)) >&2")
+        (tmp_path / name).chmod(0o755)
+    options = {"cwd": tmp_path, "env": {"PATH": f"{tmp_path}:{os.defpath}"}, "capture_output": True, "input": b""}
+    return lambda line: any(b"RAN42" in subprocess.run([sh, "-c", line], **options).stderr for sh in ("sh", "bash"))
+
+
+DENYING = policy(sow={"allow": "run(*)", "deny": ["run(rm *)", "run(git push *)"]})
+
+
 @pytest.mark.parametrize(
     "line",
     [
         "rm x",
-        "/bin/rm x",
+        "./rm x",
         "r''m x",
         "\\rm x",
-        "/bin/r? x",
+        "./r? x",
+        "./[r]m x",
+        "{rm,x}",
+        "HOME=./rm; ~ x",
         "A=1 rm x",
-        "env -i timeout 5 rm x",
-        "echo x | xargs rm",
-        "find . -name '*.py' -exec rm {} +",
-        "sh -c 'true; rm x'",
-        "eval rm x",
+        "A+=1 rm x",
         "R=rm; $R x",
         "git  push",
-        "git $VERB",
+        "V=push; git $V",
+        "git pus?",
+        "git -C . --no-pager push",
+        "env -u X timeout 5 rm x",
+        "env ./r? x",
+        "X='v rm'; env -$X x",
+        "X='1 rm'; env A=$X x",
+        "X='; rm x'; sh -c \"echo $X\"",
+        "X=c; sh -$X 'rm x'",
+        "X='-exec rm x ;'; find . $X",
+        "eval 'A=1; rm x'",
+        "env " + "A=1 " * 100 + "rm x",
+        "env -S 'rm x'",
+        "flock . -c 'rm x'",
+        "setarch --uname-2.6 rm x",
+        "time ! rm x",
+        "echo x | xargs rm",
+        "echo push | xargs git",
+        "echo rm x | xargs env",
+        "echo rm | xargs -I @ env @ x",
+        "find . -name git -exec rm {} +",
+        "find . -name rm -exec {} x ';'",
+        "sh -c 'true; rm x'",
+        "sh -c \"echo \\'; rm x; echo \\'\"",
+        "sh rm",
+        "echo rm x | sh",
+        "echo rm x | bash -o errexit -s a",
+        "sh <<E\nrm x\nE",
+        "echo rm x | . /dev/stdin",
+        "eval rm x",
+        "trap 'rm x' EXIT",
+        "alias x=rm\nx y",
+        "hash -p ./rm x; x",
+        "function f { rm x; }; f",
+        "coproc rm x; wait",
+        "set a; for x do rm x; done",
         "case x in x) rm x;; esac",
+        'echo "$(case x in x) rm x;; esac)"',
     ],
 )
-def test_a_deny_sees_through_spelling_and_wrappers(line):
-    assert policy(sow={"allow": "run(*)", "deny": ["run(rm *)", "run(git push *)"]}).command(line).decision == "deny"
+def test_a_deny_sees_through_spelling_and_wrappers(line, runs_rm_or_git_push):
+    assert runs_rm_or_git_push(line)
+    assert DENYING.command(line).decision == "deny"
 
 
 @pytest.mark.parametrize(
     "line",
-    ["rmdir x", "echo rm", "git log $REV", "find . -name '*.py'", "[ -f x ]", "timeout 5 pytest -x", "bash run.sh $X"],
+    [
+        "rmdir $X",
+        "echo rm",
+        "git log $REV *.py HEAD~1",
+        "git commit -m push",
+        "find . -name '*.py' -exec grep -l rm {} +",
+        "ls | xargs -I{} cat {}",
+        "ls | xargs -n 1 wc",
+        "[ -f x ]",
+        "timeout 5 pytest -k alias $X tests/*.py",
+        "bash -e run.sh $X",
+        ". .venv/bin/activate",
+        "~/bin/tool",
+        "for F in *.py; do A=$F pytest; done",
+    ],
 )
 def test_a_deny_leaves_other_commands_alone(line):
-    assert policy(sow={"allow": "run(*)", "deny": ["run(rm *)", "run(git push *)"]}).command(line).decision == "allow"
+    assert DENYING.command(line).decision == "allow"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [("/bin/rm *", "rm x"), ("./deploy.sh", "bash deploy.sh $NOTHING"), ("* --force*", "git push $HOW")],
+)
+def test_a_deny_holds_however_its_own_pattern_is_spelt(pattern, line):
+    assert policy(sow={"allow": "run(*)", "deny": f"run({pattern})"}).command(line).decision == "deny"
 
 
 @pytest.mark.parametrize(
@@ -148,29 +233,7 @@ def test_a_rule_that_would_not_mean_what_it_says_is_refused(rule, remedy):
     assert remedy in str(error.value)
 
 
-PIECES = [
-    "ok",
-    "ok ",
-    "bad ",
-    " ",
-    ";",
-    "&&",
-    "|",
-    "\n",
-    "'",
-    '"',
-    "`",
-    "\\",
-    "$(",
-    "(",
-    ")",
-    "${x:-",
-    "}",
-    "#",
-    "<<E",
-    "\nE\n",
-    "$",
-]
+PIECES = [*" ;|\n'\"`\\()}#$<", "ok", "ok ", "bad ", "&&", "\\\n", "$(", "${x:-", "<<E", "<<ok", "\nE\n", "\nok\n"]
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)
@@ -185,3 +248,4 @@ def test_the_real_shell_runs_no_command_that_was_not_found(before, after):
 def test_nesting_is_bounded():
     with pytest.raises(Unreadable, match="nests deeper"):
         commands("(" * 10_000)
+    assert "more simply" in DENYING.command("env -u " * 10_000).why

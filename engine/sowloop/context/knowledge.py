@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sowloop.context import memory
 from sowloop.context.outbox import Outbox
 from sowloop.context.view import Viewer
-from sowloop.harness.enforcement import unreadable
+from sowloop.harness.permissions.enforcement import unreadable
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Change
 from sowloop.model.fold import Fold

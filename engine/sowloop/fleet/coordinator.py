@@ -13,7 +13,7 @@ from sowloop.fleet.office import Office
 from sowloop.fleet.steps import FleetSteps, Notes, keep_trace
 from sowloop.fleet.trust import Casting, Mandate, sealed_files
 from sowloop.fleet.watch import Watch
-from sowloop.harness.enforcement import reviewer_of
+from sowloop.harness.permissions.enforcement import reviewer_of
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.errors import BadEvidence
 from sowloop.model.records import Sealing

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from sowloop.fleet.letters import Reply, Request
-from sowloop.harness.enforcement import unenforceable
+from sowloop.harness.permissions.enforcement import unenforceable
 from sowloop.harness.tracer import TRACE
 from sowloop.judge.bench import Bench
 from sowloop.judge.change import describe, unchanged

@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 from sowloop.harness.assignment import Assignment, Result
-from sowloop.harness.enforcement import unenforceable, unreadable
 from sowloop.harness.keys import metered, secrets
+from sowloop.harness.permissions.enforcement import unenforceable, unreadable
 from sowloop.harness.trace import spent
 from sowloop.harness.tracer import TRACE, Tracer, ms_since
 from sowloop.model.evidence import Conduct

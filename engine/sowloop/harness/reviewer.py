@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sowloop.harness.allowance import Allowance
-from sowloop.harness.enforcement import reviewer_of
 from sowloop.harness.keys import secrets
 from sowloop.harness.models.pricing import BYTES_PER_TOKEN
 from sowloop.harness.models.served import connect
+from sowloop.harness.permissions.enforcement import reviewer_of
 from sowloop.harness.play import Cast, play
 from sowloop.harness.tracer import Tracer
 from sowloop.harness.world import Consequence, Move, parameters

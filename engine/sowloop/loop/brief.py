@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sowloop.context import knowledge
 from sowloop.context.prompt import Briefing, compose
-from sowloop.harness.enforcement import unreadable
+from sowloop.harness.permissions.enforcement import unreadable
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Evidence

@@ -8,7 +8,7 @@ from operator import or_
 
 from sowloop.context.outbox import Outbox, merged
 from sowloop.context.prompt import for_step
-from sowloop.harness.enforcement import unenforceable
+from sowloop.harness.permissions.enforcement import unenforceable
 from sowloop.judge.change import unchanged
 from sowloop.judge.stage import Stint, in_bounds
 from sowloop.model.authority import Refused

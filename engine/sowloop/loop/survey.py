@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Self
 
-from sowloop.harness.enforcement import unenforceable
+from sowloop.harness.permissions.enforcement import unenforceable
 from sowloop.ledger.ledger import Ledger
 from sowloop.loop.backlog import Backlog, agent_of
 from sowloop.loop.holds import StopRules

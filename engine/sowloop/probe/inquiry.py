@@ -94,7 +94,7 @@ class Inquiry:
         """With an item, as its agent would be given it."""
         contract, hidden = None, tuple[str, ...]()
         if item:
-            from sowloop.harness.enforcement import unreadable
+            from sowloop.harness.permissions.enforcement import unreadable
 
             contract = contract_of(_named("item", item, self.shelf.items), self.shelf, self.ontology)
             view, hidden = view or contract.item.view, unreadable(self.settings or Settings(), contract)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from sowloop.harness.allowance import Allowance
-from sowloop.harness.policy import Policy, Ruling
+from sowloop.harness.permissions.policy import Policy, Ruling
 from sowloop.harness.trace import Fault
 from sowloop.harness.world import Consequence
 from sowloop.judge.site import Site

@@ -7,8 +7,8 @@ from typing import Any
 from sowloop.harness.allowance import Allowance
 from sowloop.harness.assignment import Assignment, Result
 from sowloop.harness.models.served import connect
+from sowloop.harness.permissions.policy import Policy
 from sowloop.harness.play import SYSTEM, Cast, play
-from sowloop.harness.policy import Policy
 from sowloop.harness.repository.bench import Bench
 from sowloop.harness.repository.world import Repository
 from sowloop.harness.trace import Step

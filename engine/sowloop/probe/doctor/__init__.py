@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sowloop.harness.surface import Surface, surface
+from sowloop.harness.permissions.surface import Surface, surface
 from sowloop.judge.workshop import Workshop
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.authority import Refused

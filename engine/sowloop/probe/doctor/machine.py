@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sowloop.harness.permissions.surface import surface
 from sowloop.harness.readiness import uninstalled, unready
-from sowloop.harness.surface import surface
 from sowloop.judge import grants
 from sowloop.judge.workshop import Workshop
 from sowloop.ledger.ledger import Ledger

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from sowloop.harness.enforcement import obstacles
 from sowloop.harness.keys import base_url, metered, uses_login
-from sowloop.harness.policy import Policy
+from sowloop.harness.permissions.enforcement import obstacles
+from sowloop.harness.permissions.policy import Policy
 from sowloop.harness.programs.presets import PRESETS
 from sowloop.model.data import Record
 from sowloop.model.permissions import DECISIONS, Effect

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sowloop.harness.keys import key_name, metered
-from sowloop.harness.policy import Policy
+from sowloop.harness.permissions.policy import Policy
 from sowloop.model.contract import Contract
 from sowloop.model.permissions import Decision, Effect
 from sowloop.model.terms import Sow

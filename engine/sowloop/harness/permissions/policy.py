@@ -7,26 +7,17 @@ commands to allow closes all others. So no scope can loosen the one above it, an
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal, Self
 
-from sowloop.harness.shell import MAX_DEPTH, UNKNOWN, Unreadable, Words, commands
+from sowloop.harness.permissions.launchers import ASSIGNMENT, forms
+from sowloop.harness.permissions.shell import GLOB, UNKNOWN, Unreadable, Words, commands
 from sowloop.model.globs import matches
 from sowloop.model.permissions import DECISIONS, Decision, Effect, Permissions
 from sowloop.model.terms import Item, Sow
 from sowloop.settings import Settings
-
-MAX_WRAPPED = 64  # how far into a wrapper's arguments the command that it starts is looked for
-
-WRAPPERS = frozenset(
-    "builtin busybox command doas env exec find flock ionice nice nohup setsid stdbuf sudo time timeout xargs".split()  # noqa: SIM905
-)
-SHELLS = frozenset({"sh", "bash", "dash", "ksh", "zsh"})
-EVALUATORS = frozenset({"eval", "trap", "watch"})
-
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 @dataclass(frozen=True)
@@ -83,60 +74,75 @@ class Policy:
         return Ruling("allow") if ruling.decision == "ask" and f"run({line})" in self.allowed else ruling
 
     def _part(self, words: Words) -> Ruling:
-        forms = list(_forms(words))
-        rulings = {name: _scope_ruling(name, scope, words, forms) for name, scope in self.scopes.items()}
+        started = forms(words)
+        rulings = {name: _scope_ruling(name, scope, words, started) for name, scope in self.scopes.items()}
         spoken = [ruling for ruling in rulings.values() if ruling]
         if not (rulings["machine"] or rulings["SOW"]):
             spoken.append(Ruling("deny", f"no rule allows `{_shown(words)}`"))
         return _strictest(spoken)
 
 
-def _scope_ruling(name: str, scope: Permissions, words: Words, forms: list[Words]) -> Ruling | None:
+def _scope_ruling(name: str, scope: Permissions, words: Words, started: list[Words]) -> Ruling | None:
     for decision in DECISIONS[:2]:
         for pattern in scope.subjects(decision, "run"):
-            if any(_could_match(pattern, form) for form in forms):
-                doubt = "" if any(fits(pattern, form) for form in forms) else ", which an expansion could come to match"
+            if any(_could_match(pattern, form) for form in started):
+                doubt = "" if any(_fits(pattern, form) for form in started) else ", which it could come to match"
                 return Ruling(decision, f"the {name}'s rule {decision}: run({pattern}){doubt}")
     patterns = scope.subjects("allow", "run")
-    if any(fits(pattern, words) for pattern in patterns):
+    if any(_fits(pattern, words) for pattern in patterns):
         return Ruling("allow")
     return Ruling("deny", f"the {name}'s rules don't allow `{_shown(words)}`") if patterns else None
 
 
-def fits(pattern: str, words: Words) -> bool:
+def _fits(pattern: str, words: Words) -> bool:
     """`*` is any text. As a last word of its own it may also be nothing, so `ls *` fits `ls` but not `lsof`."""
-    wanted = " ".join(shlex.split(pattern)).replace("[", "[[]").replace("?", "[?]")
-    line = " ".join(word.replace(" ", "\x1f") if not index else word for index, word in enumerate(words))
-    return fnmatchcase(line, wanted) or (wanted.endswith(" *") and fnmatchcase(line, wanted[:-2]))
+    return _meets(" ".join(shlex.split(pattern)), _line(words).replace(GLOB, ""), _is)
 
 
 def _could_match(pattern: str, words: Words) -> bool:
-    """As `fits`, but giving the rule the benefit of the doubt wherever the shell has yet to fill something in."""
-    if fits(pattern, words) or (words[0] != "[" and re.search(r"[\0*?\[{]", words[0])):
+    """As `_fits`, but in any folder, and with the benefit of the doubt wherever the shell will fill something in."""
+    if UNKNOWN in words[0] and not ASSIGNMENT.match(words[0]):
         return True
-    known, unknown, _ = " ".join(words).partition(UNKNOWN)
-    fixed, wild, _ = " ".join(shlex.split(pattern)).partition("*")
-    return bool(unknown) and (fixed.startswith(known.rstrip()) or (bool(wild) and known.startswith(fixed)))
+    wanted, *rest = shlex.split(pattern)
+    if "*" not in wanted:
+        wanted, words = wanted.rpartition("/")[2], _by_name(words)
+        if not _could_be(wanted, _open(words[:1])):
+            return False
+    return any(_meets(" ".join((wanted, *rest)), _open(each), _could_be) for each in (words, _by_name(words)))
 
 
-def _forms(words: Words, depth: int = 1) -> Iterator[Words]:
-    """A command, and each that it visibly starts: a rule against `rm` holds for `X=1 env /bin/rm` too."""
-    if depth > MAX_DEPTH:
-        raise Unreadable(f"it nests deeper than {MAX_DEPTH} levels")
-    first = next((index for index, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
-    yield from [words] if first else []
-    wrapped = first < len(words) and words[first].rpartition("/")[2] in WRAPPERS
-    for start in range(first, min(len(words), first + (MAX_WRAPPED if wrapped else 1))):
-        program, rest = words[start].rpartition("/")[2], words[start + 1 :]
-        if start > first and re.search(r"[*?\[{]", program):  # such as the -name '*.py' and the {} of find
-            continue
-        yield words[start:]
-        yield program, *rest
-        if program in EVALUATORS or (program in SHELLS and any(re.fullmatch(r"-\w*c\w*", word) for word in rest)):
-            for script in {" ".join(rest), *rest} if program == "eval" else rest:
-                for inner in commands(script, depth):
-                    yield from _forms(inner, depth + 1)
+def _by_name(words: Words) -> Words:
+    return words[0].rpartition("/")[2], *words[1:]
+
+
+def _meets(wanted: str, line: str, test: Callable[[str, str], bool]) -> bool:
+    return test(wanted, line) or test(wanted.removesuffix(" *"), line)
+
+
+def _is(wanted: str, line: str) -> bool:
+    return fnmatchcase(line, re.sub(r"([\[?])", r"[\1]", wanted))
+
+
+def _could_be(wanted: str, line: str) -> bool:
+    """Whether some text fits both: a pattern with its stars, and a line with its UNKNOWNs."""
+    if UNKNOWN not in line:
+        return _is(wanted, line)
+    fixed, known = wanted.split("*"), line.split(UNKNOWN)
+    if len(fixed) == 1:
+        return _is(f"{known[0]}*{known[-1]}", wanted)
+    starts = fixed[0].startswith(known[0]) or known[0].startswith(fixed[0])
+    return starts and (fixed[-1].endswith(known[-1]) or known[-1].endswith(fixed[-1]))
+
+
+def _open(words: Words) -> str:
+    """The line, with one UNKNOWN for each part that the shell fills in. That may be nothing, so it takes the spaces."""
+    line = _line(tuple(re.sub(rf"(?s){GLOB}(.*[*?\]]|.)", UNKNOWN, word) for word in words))
+    return UNKNOWN.join(part.strip(" ") for part in line.split(UNKNOWN)) if UNKNOWN in line else line
+
+
+def _line(words: Words) -> str:
+    return " ".join((words[0].replace(" ", "\x1f"), *words[1:]))  # the program `ls x` is not `ls`
 
 
 def _shown(words: Words) -> str:
-    return " ".join(words).replace(UNKNOWN, "$…")[:200]
+    return " ".join(words).replace(UNKNOWN, "$…").replace(GLOB, "")[:200]

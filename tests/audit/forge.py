@@ -66,8 +66,8 @@ class Forge:
         return tree
 
 
-def flip_each_byte(folder, passes, stride):
-    """Every byte of every file, each at a bit that depends on its place."""
+def flip_each_byte(folder, findings, stride):
+    """Every byte of every file, each at a bit that depends on its place. None passes for a later version."""
     for path in (path for path in folder.rglob("*") if path.is_file() and path.name != ".gitignore"):
         data = path.read_bytes()
         path.unlink()  # it may be read-only, or share its content with the spare copy
@@ -75,6 +75,8 @@ def flip_each_byte(folder, passes, stride):
             file.write(data)
             for at in range(0, len(data), stride):
                 os.pwrite(file.fileno(), bytes([data[at] ^ 1 << at % 8]), at)
-                assert not passes(), (path, at)
+                codes = {finding.code for finding in findings()}
+                assert codes, (path, at)
+                assert "upgrade" not in codes, (path, at)
                 os.pwrite(file.fileno(), data[at : at + 1], at)
-    assert passes()
+    assert not findings()

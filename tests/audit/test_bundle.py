@@ -30,7 +30,7 @@ def test_it_verifies_with_nothing_else_at_hand(finished, bundle, tmp_path):
 
 @STRIDES
 def test_each_flipped_byte_is_a_finding(bundle, stride):
-    flip_each_byte(bundle, lambda: verify(bundle).ok, stride)
+    flip_each_byte(bundle, lambda: verify(bundle).findings, stride)
 
 
 def test_each_missing_file_or_record_is_a_finding(bundle):

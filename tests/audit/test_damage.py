@@ -7,7 +7,7 @@ from argparse import Namespace
 
 import pytest
 
-from audit.forge import STRIDES, flip_each_byte
+from audit.forge import STRIDES, Forge, flip_each_byte
 from sowloop.admin.keys import rotate
 from sowloop.audit import auditor, packed
 from sowloop.audit.auditor import audit
@@ -15,7 +15,7 @@ from sowloop.audit.named import named_by
 from sowloop.cli import auditing
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.entry import Entry
-from sowloop.model.envelope import MAX_LINE
+from sowloop.model.envelope import MAX_LINE, Envelope
 from sowloop.model.keys import Signer
 from sowloop.model.records import Control, WorkOrder
 from sowloop.record.recorder import Recorder
@@ -34,7 +34,7 @@ def rewrite(forge, lines):
 
 @STRIDES
 def test_each_flipped_byte_is_a_finding(forge, stride):
-    flip_each_byte(forge.log.folder, lambda: audit(forge.log).ok, stride)
+    flip_each_byte(forge.log.folder, lambda: audit(forge.log).findings, stride)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,20 @@ def test_each_flipped_byte_is_a_finding(forge, stride):
 def test_one_misplaced_record_is_one_finding(forge, keep, expected):
     rewrite(forge, [forge.lines[index] for index in keep])
     assert found(forge) == [expected]
+
+
+@pytest.mark.parametrize("index", [0, 4])
+def test_the_engine_tells_damage_from_a_later_version(finished, tmp_path, index):
+    root = shutil.copytree(finished.root, tmp_path / "copy")
+    forge = Forge(finished, tmp_path / "forged")
+    later = Envelope.parse(forge.lines[index]).payload.replace(b'"warrant":', b'"warrants":')
+    honest = Envelope.sign(later, forge.signer)
+    altered = honest.partition(b'"sig"')[0] + b'"sig"' + forge.lines[index].partition(b'"sig"')[2]
+    for line, said in ((honest, "written by a later version"), (altered, "is damaged")):
+        segment = root / "witnesses/log/000000.jsonl"
+        segment.unlink()
+        segment.write_bytes(b"\n".join([*forge.lines[:index], line, *forge.lines[index + 1 :], b""]))
+        assert said in finished.run("status", cwd=root, code=3).err
 
 
 def test_two_damaged_records_are_two_findings(forge):

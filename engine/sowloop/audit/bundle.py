@@ -32,6 +32,7 @@ from sowloop.model.records import Body, Genesis, Keys, Retry, Sealing, Started, 
 from sowloop.model.warrant import Release, Seal, Warrant
 from sowloop.store.blobs import Blobs
 from sowloop.store.files import read_untrusted
+from sowloop.store.log import LogFolder
 from sowloop.store.ssh import verify_with_ssh_keygen
 
 WITNESS, PATCH, ENGINE, HISTORY = "witness.json", "change.patch", "engine.pem", "history.jsonl"
@@ -51,12 +52,13 @@ class Verified:
 
 def verify(folder: Path, owner: PublicKey | None = None, since: Checkpoint | None = None) -> Verified:
     """The checks of an audit, but for those that take the whole log: 9, 12 and 13."""
+    lines = []
     try:
-        witness = Entry.parse(_read(folder / WITNESS, MAX_LINE).removesuffix(b"\n"))
+        lines.append(_read(folder / WITNESS, MAX_LINE).removesuffix(b"\n"))
+        lines += _read(folder / HISTORY, MAX_LINE).removesuffix(b"\n").split(b"\n")
+        witness, *history = map(Entry.parse, lines)
         if not isinstance(order := witness.body, WorkOrder):
             raise BadEvidence("encoding", f"{WITNESS} is a {witness.body.KIND} record, not a work order")
-        *lines, rest = _read(folder / HISTORY, MAX_LINE).split(b"\n")
-        history = [Entry.parse(line) for line in (*lines, *filter(None, [rest]))]
         if not any(entry.id == order.run and entry.body == order.start for entry in history):
             raise BadEvidence("ending", f"{HISTORY} lacks the start of this work order")
         cases = list(_cases(sorted([*history, witness], key=lambda entry: entry.place.index)))
@@ -66,6 +68,8 @@ def verify(folder: Path, owner: PublicKey | None = None, since: Checkpoint | Non
         if _read(folder / ENGINE, MAX_NOTE) != signer.pem.encode():
             raise BadEvidence("keys", f"{ENGINE} is not the key that signed the witness, {signer.fingerprint}")
     except BadEvidence as fault:
+        for line in lines:
+            fault = Chain(verify_with_ssh_keygen).blame(line, fault, LogFolder(folder).claimed_key)
         return Verified(findings=[Finding(None, fault.code, fault.message)])
     findings = Examiner(Bundled(folder, order.evidence.change.patch)).examine(cases).findings
     warrants = (entry.body.warrant for entry in history if isinstance(entry.body, Genesis | Keys))

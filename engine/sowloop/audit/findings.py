@@ -24,7 +24,7 @@ CHECKS = {
 }
 UPGRADE = "upgrade"  # no fault: the log was written by a later version
 
-_RANK = {UPGRADE: 0, **{code: number for number, code in CHECKS.items()}}
+_RANK = {UPGRADE: 2.5, **{code: number for number, code in CHECKS.items()}}  # what nobody signed is no later version's
 _BREAKS = (UPGRADE, "encoding", "signature", "order", "keys")  # after these, nobody knows what the history was
 _NEED_HISTORY = ("checkpoint", "keys", "authority", "budget", "ending", "decision", "worker")
 

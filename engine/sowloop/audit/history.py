@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from sowloop.audit.admission import Admission
 from sowloop.audit.examiner import Case
-from sowloop.audit.findings import CHECKS, UPGRADE, Finding
+from sowloop.audit.findings import CHECKS, Finding
 from sowloop.audit.named import HAVE_EVIDENCE
 from sowloop.audit.packed import Packed
 from sowloop.model import records
 from sowloop.model.chain import Chain
 from sowloop.model.entry import Entry
-from sowloop.model.envelope import Envelope
 from sowloop.model.errors import BadEvidence
 from sowloop.model.fold import Fold
 from sowloop.model.keyring import Keyring
@@ -58,7 +57,7 @@ class History:
             if isinstance(entry, Entry):
                 yield self._take(line, entry)
             else:
-                self.fail(unreadable(line.number, line.data, entry, self.chain.keyring))
+                self._refuse(line, "encoding", entry)
                 yield None
 
     def _take(self, line: Line, entry: Entry) -> tuple[Entry, Case] | None:
@@ -80,6 +79,10 @@ class History:
         self.findings.append(finding)
         self.broken = True
 
+    def _refuse(self, line: Line, code: str, fault: BadEvidence) -> None:
+        found = self.chain.blame(line.data, fault, self.log.claimed_key)
+        self.fail(Finding.of(line.number, code if found is fault else "signature", found))
+
     def _chain(self, line: Line, entry: Entry) -> Keyring | None:
         """3 and 5. Returns the keys in force, if they are known."""
         index, highest = entry.place.index, self._highest
@@ -87,7 +90,7 @@ class History:
         try:
             keyring = self.chain.keyring = self.chain.keys_for(entry)
         except BadEvidence as fault:
-            self.fail(Finding.of(line.number, "keys" if index == line.number else "order", fault))
+            self._refuse(line, "keys" if index == line.number else "order", fault)
             return None
         if isinstance(entry.body, records.Genesis | records.Keys):
             self.endorsers.add(str(Warrant.parse(entry.body.warrant).signature.key))
@@ -147,16 +150,6 @@ class History:
             raise BadEvidence("decision", "it names no recheck of this proposal that holds")
         if not landing or landing.tree != offer.trees[decision.recheck]:
             raise BadEvidence("decision", "the tree that landed is not one that was checked")
-
-
-def unreadable(number: int | None, line: bytes, fault: BadEvidence, keyring: Keyring | None) -> Finding:
-    """A record that this version can't read is a later version's only if the engine signed it."""
-    if fault.code == UPGRADE and keyring:
-        try:
-            Envelope.parse(line).verify(keyring.engine_key)
-        except BadEvidence as forgery:
-            return Finding(number, "signature", forgery.message)
-    return Finding.of(number, "encoding", fault)
 
 
 def _parse(line: Line) -> Entry | BadEvidence:

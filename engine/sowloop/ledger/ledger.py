@@ -4,6 +4,7 @@ them."""
 import logging
 import os
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
@@ -50,6 +51,7 @@ class Ledger:
         self._in_doubt = False  # an append failed, before or after the write that commits it
         with locked(project.state / "log.lock"):
             self._db = connect(project.cache)
+        self.close = weakref.finalize(self, self._db.close)
         self.fold = Fold(verify_with_ssh_keygen, partial(table.Table, self._db))
         self._heads = table.Table(self._db, "head", Head)
 
@@ -66,9 +68,6 @@ class Ledger:
 
     def __exit__(self, *error: object) -> None:
         self._held.pop().close()
-
-    def close(self) -> None:
-        self._db.close()
 
     @property
     def size(self) -> int:
@@ -224,7 +223,8 @@ class Ledger:
             try:
                 self._fold_in(Entry.parse(line.data), line)
             except BadEvidence as fault:
-                raise BadEvidence(fault.code, f"record {line.number}: {fault}") from None
+                found = self.chain.blame(line.data, fault, log.claimed_key)
+                raise BadEvidence(found.code, f"record {line.number}: {found}") from None
         if checkpoint:
             self.chain.verify(checkpoint)
         self._drop_torn_append()
@@ -235,7 +235,7 @@ class Ledger:
     def _drop_torn_append(self) -> None:
         """A crash leaves at most one record past the checkpoint. More than that was committed once."""
         log = self.project.log
-        if sum(1 for line in log.lines(self.size + 2, self.size - self.size % SEGMENT) if line.number >= self.size) > 1:
+        if len(log.uncommitted(self.size)) > 1:
             raise BadEvidence("checkpoint", "it holds several records that its checkpoint doesn't count")
         if (segment := log.segment(self.size)).exists() and segment.stat().st_size > self.end:
             os.truncate(segment, self.end)

@@ -1,10 +1,13 @@
 """The log's integrity: each record is signed by the key in force, and signs all that came before it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sowloop.model.entry import Entry
+from sowloop.model.envelope import Envelope
 from sowloop.model.errors import BadEvidence
 from sowloop.model.keyring import Keyring
+from sowloop.model.keys import PublicKey
 from sowloop.model.merkle import Frontier, leaf_hash
 from sowloop.model.note import Checkpoint
 from sowloop.model.records import Genesis, Keys
@@ -48,6 +51,20 @@ class Chain:
         if isinstance(body, Keys):
             return self.keyring.after(Warrant.parse(body.warrant), self.other_types)
         return self.keyring
+
+    def blame(self, line: bytes, fault: BadEvidence, claimed: Callable[[], PublicKey]) -> BadEvidence:
+        """What is wrong with a line that can't be taken. It is a later version's only if the engine signed it.
+
+        `claimed` gives the key of engine.pem, which is all there is to go by until the genesis record has been read.
+        """
+        if fault.code == "upgrade":
+            try:
+                envelope, key = Envelope.parse(line), self.keyring.engine_key if self.keyring else claimed()
+                if self.keyring or envelope.keyid == key.fingerprint:
+                    envelope.verify(key)
+            except BadEvidence as forgery:
+                return forgery
+        return fault
 
     def verify(self, checkpoint: Checkpoint) -> Keyring:
         """Raise BadEvidence unless the checkpoint is the engine's, and commits exactly these records."""

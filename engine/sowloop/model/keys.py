@@ -21,6 +21,13 @@ def _pem(label: str, der: bytes) -> str:
     return f"-----BEGIN {label}-----\n{to_base64(der)}\n-----END {label}-----\n"
 
 
+def _from_pem(pem: str, prefix: bytes) -> bytes:
+    der = from_base64("".join(pem.split("\n")[1:2]).encode(errors="replace"))
+    if len(der) != len(prefix) + 32 or not der.startswith(prefix):
+        raise BadEvidence("keys", "not an Ed25519 key in PEM")
+    return der[-32:]
+
+
 def pack(*strings: bytes) -> bytes:
     """SSH's `string`: four bytes of length, then the bytes (RFC 4251, section 5)."""
     return b"".join(len(string).to_bytes(4) + string for string in strings)
@@ -61,6 +68,10 @@ class PublicKey:
     @classmethod
     def ed25519(cls, raw: bytes) -> Self:
         return cls(pack(ED25519, raw))
+
+    @classmethod
+    def from_pem(cls, pem: bytes) -> Self:
+        return cls.ed25519(_from_pem(pem.decode(errors="replace"), _SPKI_PREFIX))
 
     @cached_property
     def type(self) -> str:
@@ -119,10 +130,7 @@ class Signer:
 
     @classmethod
     def from_pem(cls, pem: str) -> Self:
-        der = from_base64("".join(pem.split("\n")[1:2]).encode(errors="replace"))
-        if len(der) != len(_PKCS8_PREFIX) + 32 or not der.startswith(_PKCS8_PREFIX):
-            raise BadEvidence("keys", "not an Ed25519 private key in PKCS #8")
-        return cls(der[-32:])
+        return cls(_from_pem(pem, _PKCS8_PREFIX))
 
     @property
     def pem(self) -> str:

@@ -32,11 +32,12 @@ class Source(Struct, Generic[F], frozen=True, kw_only=True):
     def of(cls, kind: type[F], path: str, data: bytes, warrants: tuple[Warrant, ...] = ()) -> Self:
         text = ""
         try:
-            document = parse(path, text := decode(path, data))
-            form = kind.fill(document)
+            text = decode(path, data)
+            item = parse(path, text) if kind is Item else None
+            form = kind.fill(item) if item else kind.load(path, text)
         except InvalidFile as error:
             return cls(path=path, text=text, digest=digest(text.encode()), problems=error.problems, warrants=warrants)
-        revision = _revision(document.value) if kind is Item else ""
+        revision = _revision(item.value) if item else ""
         return cls(path=path, text=text, digest=digest(text.encode()), form=form, warrants=warrants, revision=revision)
 
     @property

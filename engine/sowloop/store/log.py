@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from sowloop.model.envelope import MAX_LINE
 from sowloop.model.errors import BadEvidence
+from sowloop.model.keys import PublicKey
 from sowloop.model.note import MAX_NOTE, Checkpoint
 from sowloop.store.blobs import Blobs
 from sowloop.store.files import read_untrusted, sync_folder
@@ -44,6 +45,10 @@ class LogFolder:
         """As it stands, unverified."""
         data = read_untrusted(self.checkpoint_file, MAX_NOTE)
         return None if data is None else Checkpoint.parse(data)
+
+    def claimed_key(self) -> PublicKey:
+        """That of engine.pem, unverified."""
+        return PublicKey.from_pem(read_untrusted(self.engine_pem, MAX_NOTE) or b"")
 
     def lines(self, stop: int, start: int = 0) -> Iterator[Line]:
         """The records from `start`, the first of a segment, up to `stop`. It ends early where the files do."""

@@ -1,4 +1,4 @@
-"""`samples/` holds the output of Node 20 and 24, Vitest 4, jest-junit 17, Go 1.26 and cargo 1.95, less stack traces."""
+"""`samples/` is from Node 20 and 24, Vitest 4, Jest 30, jest-junit 17, Go 1.26 and cargo 1.95, less stack traces."""
 
 import json
 import subprocess
@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sowloop.judge.redaction import Redactor
 from sowloop.judge.reports import base, reader
 from sowloop.model.evidence import Report
 
@@ -90,6 +91,26 @@ def test_vitest():
 
 
 def test_jest():
+    assert sample("jest", "jest.json") == Report(
+        passed=("test/a.test.js::outer in", "test/c.test.js::fine"),
+        failed=("test/a.test.js::bad", "test/c.test.js::*"),
+        skipped=("test/a.test.js::later", "test/a.test.js::some day"),
+        unloaded=("test/b.test.js",),
+    )
+
+
+@pytest.mark.parametrize("change", [{"wasInterrupted": True}, {"numTotalTestSuites": 4}])
+def test_jest_that_stops_early_is_partial(change):
+    whole = json.loads((SAMPLES / "jest.json").read_bytes())
+    assert reader("jest").finish(json.dumps(whole | change).encode()).partial
+
+
+@pytest.mark.parametrize("file", [None, b"[]", b"{}", b'{"testResults": [1]}', b'{"a":' * 9999])
+def test_an_unreadable_jest_file_is_no_report(file):
+    assert reader("jest").finish(file) is None
+
+
+def test_jest_junit():
     report = sample("junit", "jest.xml")
     assert "test/a.jest.js::outer in" in report.passed
     assert (report.failed, report.unloaded) == (("test/a.jest.js::bad",), ("test/b.jest.js",))
@@ -106,6 +127,13 @@ def test_go():
         unloaded=ids("broken", "dies"),
         partial=True,
     )
+
+
+def test_gos_output_is_shown_as_text_without_the_tests_that_passed():
+    shown = reader("go").legible(b"go: a warning\n" + (SAMPLES / "go.jsonl").read_bytes()).decode()
+    assert shown.startswith("go: a warning\n")
+    assert all(part in shown for part in ("--- FAIL: TestBad/two_words", "panic: ", "[build failed]"))
+    assert not any(part in shown for part in ("TestGood", "=== RUN", '"Action"'))
 
 
 def test_go_that_is_cut_short_fails_the_running_test():
@@ -179,13 +207,31 @@ def test_an_id_is_printable_text():
         b"<testsuite><testcase name='a'/>",
         b"<html/>",
         b'<!DOCTYPE x [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><testsuite><testcase name="&b;"/></testsuite>',
-        b'<?xml version="1.0" encoding="nonsense"?><testsuite/>',
         b"<testsuite>" * 1000 + b"</testsuite>" * 1000,
     ],
-    ids=["absent", "cut short", "other XML", "entities", "unknown encoding", "too deep"],
+    ids=["absent", "cut short", "other XML", "entities", "too deep"],
 )
 def test_an_unreadable_junit_file_is_no_report(file):
     assert reader("junit").finish(file) is None
+
+
+@pytest.mark.parametrize("odd", [b"\x1b[31m", b"\0", b"&#x1B;", b"&#0;", b"&#55296;", b"\xff", "\ufffe".encode()])
+def test_what_xml_forbids_in_a_tests_message_loses_no_report(odd):
+    file = (
+        b'<testsuite><testcase classname="m" name="a&#x3C;"><failure message="%b">%b</failure></testcase></testsuite>'
+    )
+    assert reader("junit").finish(file % (odd, odd)).failed == ("m::a<",)
+
+
+def test_a_junit_file_may_be_in_utf_16():
+    file = '<?xml version="1.0" encoding="UTF-16"?><testsuite><testcase classname="m" name="é"/></testsuite>'
+    assert reader("junit").finish(file.encode("utf-16")).passed == ("m::é",)
+
+
+def test_a_secret_is_taken_out_of_an_id_before_that_is_cut_short():
+    secret = "canary" * 100
+    file = f'<testsuite><testcase classname="m" name="a[{secret}]"/></testsuite>'.encode()
+    assert reader("junit", redact=Redactor({"TOKEN": secret})).finish(file).passed == ("m::a[REDACTED_TOKEN]",)
 
 
 def test_too_many_tests_are_no_report(monkeypatch):
@@ -202,7 +248,7 @@ def test_output_of_another_kind_is_no_report(format):
 @given(st.sampled_from(sorted(SAMPLES.iterdir())), st.integers(0, 3000), st.integers(0, 300), st.binary(max_size=9))
 def test_a_damaged_report_is_read_or_refused(file, start, length, filler):
     whole = file.read_bytes()
-    for format in ("junit", "go", "cargo"):
+    for format in ("junit", "jest", "go", "cargo"):
         if report := reader(format).finish(whole[:start] + filler + whole[start + length :]):
             ids = [*report.passed, *report.failed, *report.skipped]
             assert len(ids) == len(set(ids))

@@ -87,4 +87,6 @@ def _report(command: str) -> dict[str, str]:
         return {"report": "go"}
     if "cargo test" in command:
         return {"report": "cargo"}
+    if "jest" in command and "--json" in command and "SOWLOOP_REPORT" in command:
+        return {"report": "jest"}
     return {"report": "junit"} if "SOWLOOP_REPORT" in command else {}

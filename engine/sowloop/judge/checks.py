@@ -2,7 +2,6 @@
 
 import hmac
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -37,27 +36,24 @@ def run_check(
         if check.hidden:
             mounts.append(_hidden(bench, check, stack.enter_context(bench.workshop.scratch())))
             env["SOWLOOP_HIDDEN"] = str(site.seen(mounts[0]))
-        reading = (
-            reader(check.report, site.folder if bench.contract.sow.grants.unsandboxed else site.root)
-            if check.report
-            else None
-        )
+        folder = site.folder if bench.contract.sow.grants.unsandboxed else site.root
+        reading = reader(check.report, folder, site.redact) if check.report else None
         watch = reading.feed if reading else None
         outcome = site.run(check.run, timeout=check.timeout, env=env, mounts=tuple(mounts), isolate=True, watch=watch)
         if outcome.cut == "cancelled":
             raise Cancelled
         report = reading.finish(read_untrusted(site.scratch / "report", MAX_REPORT)) if reading else None
         changed = altered(site.workspace)
+    # Again, since a secret that the runner split or escaped may now be whole.
+    output = site.redact(reading.legible(outcome.output)) if reading else outcome.output
     if report and check.hidden:
         report = _disguised(report, b"".join(bench.blobs.get(bench.hidden[name]) for name in check.hidden))
-    elif report and site.access.secrets:  # a test's name may hold its parameters
-        report = _renamed(report, site.redact)
     run = run.but(
         exit=outcome.exit,
         cut=outcome.cut,
         altered=changed,
         report=bench.blobs.put(report.encode()) if report else None,
-        output=bench.blobs.put(outcome.output) if outcome.output else None,
+        output=bench.blobs.put(output) if output else None,
         ms=outcome.ms,
         hosts=outcome.hosts | installed.run.hosts
         if on == "deliverable" and not installed.run.reused
@@ -82,9 +78,5 @@ def _disguised(report: Report, secret: bytes) -> Report:
         # Part by part, so that a test still starts with its module.
         return ".".join(hmac.digest(key, part.encode(), "sha256")[:8].hex() for part in re.split(r"::|\.", name))
 
-    return _renamed(report, disguise)
-
-
-def _renamed(report: Report, rename: Callable[[str], str]) -> Report:
     fields = ("passed", "failed", "skipped", "unloaded")
-    return report.but(**{field: tuple(sorted(set(map(rename, getattr(report, field))))) for field in fields})
+    return report.but(**{field: tuple(sorted(set(map(disguise, getattr(report, field))))) for field in fields})

@@ -12,7 +12,7 @@ from sowloop.model.schedule import Cron
 from sowloop.model.tools import HarnessTerms
 
 Role = Literal["goal", "guard"]
-ReportFormat = Literal["junit", "go", "cargo"]
+ReportFormat = Literal["junit", "jest", "go", "cargo"]
 Validation = Literal["checks", "reviewer", "human"]
 Status = Literal["open", "done", "dropped"]
 _ROLE = "A goal fails on the base and must pass. A guard must not get worse."

@@ -2,9 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from hashlib import sha256
-from pathlib import Path
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal
 
 from sowloop.model.evidence import Report
 from sowloop.model.text import one_line
@@ -16,25 +16,18 @@ MAX_LINE = 64 * 1024  # bytes of one line of output; the rest of it is dropped
 WHOLE_MODULE = "*"  # the name under which a result of the module itself stands
 
 Result = Literal["passed", "skipped", "failed"]
+Tidy = Callable[[str], str]  # takes out of an id what the caller knows has no place there
 _WORSE: dict[Result, int] = {"passed": 0, "skipped": 1, "failed": 2}
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-f]{6,}|(?<=0x)c[0-9a-f]{9}\b")  # of a Python object; on Go's heap
 _COLOUR = re.compile(rb"\r|\x1b(\[[0-9;]*m|\(B)")
 
 
-class Reader(Protocol):
-    def feed(self, chunk: bytes) -> None:
-        """Take the check's output, all of it, as it comes."""
-
-    def finish(self, file: bytes | None) -> Report | None:
-        """`file` is what the check left at $SOWLOOP_REPORT. None if there is no report to be read."""
-
-
 class Tally:
     """Each test's worst result."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, tidy: Tidy) -> None:
         self.partial = False
-        self._folder = folder
+        self._tidy = tidy
         self._results: dict[str, Result] = {}
         self._unloaded: set[str] = set()
 
@@ -65,18 +58,34 @@ class Tally:
 
     def _stable(self, id: str) -> str:
         """Without what differs from one run to the next."""
-        id = one_line(_ADDRESS.sub("", id.replace(f"{self._folder}/", "") if self._folder else id))
+        id = one_line(_ADDRESS.sub("", self._tidy(id)))
         return id if len(id) <= MAX_ID else f"{id[: MAX_ID - 17]}…{sha256(id.encode()).hexdigest()[:16]}"
 
 
-class LineReader(ABC):
+class Reader(ABC):
+    def __init__(self, tidy: Tidy) -> None:
+        self._tidy = tidy
+        self._tally = Tally(tidy)
+
+    def feed(self, chunk: bytes) -> None:  # noqa: B027
+        """Take the check's output, all of it, as it comes."""
+
+    @abstractmethod
+    def finish(self, file: bytes | None) -> Report | None:
+        """`file` is what the check left at $SOWLOOP_REPORT. None if there is no report to be read."""
+
+    def legible(self, output: bytes) -> bytes:
+        """The check's output, as a person or an agent should read it."""
+        return output
+
+
+class LineReader(Reader):
     """A format that is the runner's own output, or a copy of it in the report file."""
 
     _RELEVANT: ClassVar[re.Pattern[bytes]]  # found in each line that matters, so that a flood of others costs little
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
-        self._tally = Tally(folder)
+    def __init__(self, tidy: Tidy) -> None:
+        super().__init__(tidy)
         self._rest = b""
 
     @abstractmethod
@@ -100,6 +109,6 @@ class LineReader(ABC):
             return self._end()
         if len(file) > MAX_REPORT:
             return None
-        fresh = type(self)(self._folder)
+        fresh = type(self)(self._tidy)
         fresh.feed(file)
         return fresh.finish(None)

@@ -12,9 +12,8 @@ Cargo doesn't say which package a target is of, so targets of one name in a work
 """
 
 import re
-from pathlib import Path
 
-from sowloop.judge.reports.base import LineReader, Result
+from sowloop.judge.reports.base import LineReader, Result, Tidy
 from sowloop.model.evidence import Report
 
 _TARGET = re.compile(r" *Running .*deps/([^/]+)-[0-9a-f]{16}\b.*")
@@ -32,8 +31,8 @@ _NOT_THE_NAME = re.compile(r" \(line \d+\)| - (?:should panic|compile fail|compi
 class CargoReader(LineReader):
     _RELEVANT = re.compile(rb"test|unning |ok\n|FAILED\n|ignored|error: |failures:|successes:")
 
-    def __init__(self, folder: Path | None) -> None:
-        super().__init__(folder)
+    def __init__(self, tidy: Tidy) -> None:
+        super().__init__(tidy)
         self._recognised = False
         self._terse = False  # `--quiet` prints a dot for each test, and no name
         self._module = ""

@@ -2,20 +2,36 @@
 
 import json
 import re
-from pathlib import Path
+from typing import NamedTuple
 
-from sowloop.judge.reports.base import MAX_TESTS, WHOLE_MODULE, LineReader, Result
+from sowloop.judge.reports.base import MAX_TESTS, WHOLE_MODULE, LineReader, Result, Tidy
 from sowloop.model.evidence import Report
 
 _RESULTS: dict[str, Result] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _UNBUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")  # before Go 1.24, this is not an event
 
 
+class _Event(NamedTuple):
+    action: str
+    package: str
+    test: str
+    output: str
+
+
+def _parse(line: str) -> _Event | None:
+    try:
+        event = json.loads(line) if line.startswith("{") else {}
+    except (ValueError, RecursionError):
+        return None
+    fields = [event.get(key, "") for key in ("Action", "Package", "Test", "Output")]
+    return _Event(*fields) if fields[0] and all(isinstance(field, str) for field in fields) else None
+
+
 class GoReader(LineReader):
     _RELEVANT = re.compile(rb'"Action" ?: ?"(?!output)|"panic: |FAIL\t')
 
-    def __init__(self, folder: Path | None) -> None:
-        super().__init__(folder)
+    def __init__(self, tidy: Tidy) -> None:
+        super().__init__(tidy)
         self._recognised = False
         self._running: dict[str, set[str]] = {}  # by package, for those that have not ended
         self._started = 0
@@ -23,19 +39,22 @@ class GoReader(LineReader):
         self._failing: set[str] = set()
         self._crashed: set[str] = set()
 
+    def legible(self, output: bytes) -> bytes:
+        """As `go test` prints it without `-json`. In events, one failure is lost among the tests that passed."""
+        lines = output.decode(errors="replace").split("\n")
+        events = [_parse(line) or _Event("output", "", "", f"{line}\n") for line in lines if line]
+        quiet = {(event.package, event.test) for event in events if event.test and event.action in ("pass", "skip")}
+        quiet -= {(event.package, event.test) for event in events if event.action == "fail"}
+        shown = (event.output for event in events if (event.package, event.test) not in quiet)
+        return "".join(text for text in shown if not text.startswith("=== ")).encode(errors="replace")
+
     def _line(self, line: str) -> None:
         if unbuilt := _UNBUILT.match(line):
             self._recognised = True
             self._tally.add_unloaded(unbuilt[1])
-        elif line.startswith("{") and self._started <= 2 * MAX_TESTS:
-            try:
-                event = json.loads(line)
-            except (ValueError, RecursionError):
-                return
-            fields = [event.get(key, "") for key in ("Action", "Package", "Test", "Output")]
-            if all(isinstance(field, str) for field in fields) and fields[0] and fields[1]:
-                self._recognised = True
-                self._event(*fields)
+        elif self._started <= 2 * MAX_TESTS and (event := _parse(line)) and event.package:
+            self._recognised = True
+            self._event(*event)
 
     def _event(self, action: str, package: str, test: str, output: str) -> None:
         self._started += action == "run" or package not in self._running

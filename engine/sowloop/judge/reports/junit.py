@@ -4,12 +4,12 @@ A <testcase> passed unless it holds <failure>, <error> or <skipped>. The format 
 own way to name a module, and to say that one didn't load.
 """
 
+import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 from xml.parsers import expat
 
-from sowloop.judge.reports.base import MAX_REPORT, WHOLE_MODULE, Result, Tally
+from sowloop.judge.reports.base import MAX_REPORT, WHOLE_MODULE, Reader, Result, Tidy
 from sowloop.model.evidence import Report
 
 MAX_DEPTH = 100
@@ -21,6 +21,8 @@ _SOURCE_FILE = re.compile(r".*\.[cm]?[jt]sx?")
 _STOPPED = re.compile(
     rb"!! (?:Interrupted: |stopping after \d+ fail|KeyboardInterrupt|_pytest\.outcomes\.Exit|xdist\.)"
 )
+_FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # XML 1.0, section 2.2
+_REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,4})|([0-9]{1,5}));")
 
 
 class _Unreadable(Exception):
@@ -35,9 +37,9 @@ class _Case:
     excused: bool = False  # Node reports a `todo` test that fails as both skipped and failed
 
 
-class JUnitReader:
-    def __init__(self, folder: Path | None) -> None:
-        self._tally = Tally(folder)
+class JUnitReader(Reader):
+    def __init__(self, tidy: Tidy) -> None:
+        super().__init__(tidy)
         self._recent = b""
         self._open: list[tuple[str, dict[str, str]]] = []
         self._case: _Case | None = None
@@ -55,8 +57,8 @@ class JUnitReader:
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._close
         try:
-            parser.Parse(file.lstrip(), True)
-        except (expat.ExpatError, _Unreadable, LookupError, ValueError):
+            parser.Parse(_as_xml(file), True)
+        except (expat.ExpatError, _Unreadable):
             return None
         return self._tally.report()
 
@@ -96,6 +98,17 @@ class JUnitReader:
             self._tally.add(case.attributes.get("file", module), " > ".join((*suites, name)), case.result)
         else:
             self._tally.add(module or (suites[-1] if suites else ""), name, case.result)
+
+
+def _as_xml(file: bytes) -> str:
+    """Runners copy a test's output into the file, colour codes and all, and XML allows no control character."""
+
+    def allowed(reference: re.Match[str]) -> str:
+        letter = chr(int(reference[1], 16) if reference[1] else int(reference[2]))
+        return letter if _FORBIDDEN.match(letter) else reference[0]
+
+    text = _REFERENCE.sub(allowed, file.decode(json.detect_encoding(file), errors="replace").lstrip())
+    return _FORBIDDEN.sub(lambda letter: ascii(letter[0])[1:-1], text)
 
 
 def _refuse(*_: object) -> None:

@@ -69,31 +69,49 @@ def package(test, **more):
         (package("eslint . && TZ=UTC vitest watch --coverage -c v.ts"), "TZ=UTC npx vitest run -c v.ts --reporter"),
         (package("npm run unit", scripts={"unit": "vitest run"}), "npx vitest run --reporter"),
         (package("node --test test/"), "--test-reporter-destination=$SOWLOOP_REPORT --test test/"),
-        (package("jest", devDependencies={"jest-junit": "1"}), "npx jest --ci --reporters=default"),
+        (package("node lint.js && npm run a", scripts={"a": "c8 npm run b -- -i", "b": "jest"}), "npx jest -i --ci"),
+        (package("npm run test && node -C dev test.js"), "--test-reporter-destination=$SOWLOOP_REPORT -C dev test.js"),
         (package("c8 mocha 'test/*.js'"), "npx mocha 'test/*.js' --reporter xunit"),
     ],
 )
 def test_node_keeps_the_scripts_own_arguments_and_adds_a_report(drafted, manifest, expected):
-    [check] = drafted({"package.json": manifest, "index.js": "", "vite.config.js": ""})[0].contract
+    files = {"package.json": manifest, "index.js": "", "vite.config.js": "", "test.js": "import 'node:test'"}
+    [check] = drafted(files)[0].contract
     assert expected in check.run
-    assert (check.report, check.covers) == ("junit", ("index.js",))
+    assert (check.report, check.covers) == ("jest" if "jest" in expected else "junit", ("index.js",))
 
 
-@pytest.mark.parametrize("test", ["jest", "ava"])
+@pytest.mark.parametrize("test", ["node test.js", "ava"])
 def test_a_node_runner_without_a_report_is_run_as_it_is(drafted, test):
     [check] = drafted({"package.json": package(test), "lib/a.js": ""})[0].contract
     assert (check.run, check.report) == ("npm test", None)
 
 
-def test_a_node_workspace_is_built_before_each_package_is_tested(drafted):
+def workspace(top, needs):
     member = package("vitest", scripts={"build": "tsc"}, exports={".": {"import": "./dist/index.js"}})
-    files = {".gitignore": "dist/\n", "package.json": {}, "pnpm-lock.yaml": "", "examples/x/package.json": member}
-    for name in "ab":
-        files |= {f"packages/{name}/package.json": member, f"packages/{name}/src/index.ts": ""}
-    sow, _ = drafted(files)
-    assert [check.covers for check in sow.contract] == [("packages/a/src/**",), ("packages/b/src/**",)]
-    assert sow.contract[1].run.startswith("pnpm -r build && cd packages/b && npx vitest run")
+    files = {".gitignore": "dist/\n", "package.json": top, "pnpm-lock.yaml": "", "examples/x/package.json": member}
+    for name, needed in needs.items():
+        manifest = member | {"name": name, "dependencies": dict.fromkeys(needed, "*")}
+        files |= {f"p/{name}/package.json": manifest, f"p/{name}/src/index.ts": "", f"p/{name}/test-d/a.ts": ""}
+    return files
+
+
+def test_each_package_is_tested_after_a_build_of_what_it_needs_and_no_more(drafted):
+    sow, _ = drafted(workspace(package("npm test --workspaces"), {"a": "b", "b": "", "c": "d", "d": "c"}))
+    a, b, *_ = sow.contract
+    assert a.run.startswith("(cd p/b && pnpm run build) && (cd p/a && pnpm run build) && cd p/a && npx vitest run")
+    assert b.run.startswith("(cd p/b && pnpm run build) && cd p/b && npx vitest run")
+    assert (a.covers, b.covers) == (("p/b/src/**", "p/a/src/**"), ("p/b/src/**",))
+    assert matches(sow.scope.tests, "p/a/test-d/a.ts")
     assert sow.grants.read == ("**/node_modules",)
+
+
+def test_a_large_workspace_with_one_runner_has_one_check_and_one_glob(drafted):
+    sow, _ = drafted(workspace(package("vitest"), dict.fromkeys("abcdefghi", "")) | {"p/a/test.js": ""})
+    [check] = sow.contract
+    assert check.run.startswith("pnpm -r build && npx vitest run")
+    assert check.covers == sow.scope.write == ("p/*/src/**",)
+    assert matches(sow.scope.tests, "p/a/test.js")
 
 
 RUST = {".gitignore": "target\nCargo.lock\n", "Cargo.toml": "", "core/Cargo.toml": "", "core/src/lib.rs": ""}

@@ -54,7 +54,8 @@ GO = {
 }
 PROJECTS = {
     "node": node("node --test", "import {it} from 'node:test';"),
-    "jest": node("NODE_OPTIONS=--experimental-vm-modules jest", "", "jest@30 jest-junit@17"),
+    "plain node": node("node test/calc.test.js", "import {it} from 'node:test';"),
+    "jest": node("NODE_OPTIONS=--experimental-vm-modules jest", "", "jest@30"),
     "mocha": node("mocha", "", "mocha@11"),
     "vitest workspace": workspace(),
     "cargo": (RUST, "src/lib.rs", "cargo generate-lockfile"),

@@ -13,7 +13,7 @@ from sowloop.store.files import read_untrusted
 from sowloop.store.git import Git
 from sowloop.store.trees import SUBMODULE
 
-TEST_FOLDERS = ("tests", "test", "testing", "__tests__", "__mocks__", "spec", "e2e")
+TEST_FOLDERS = ("tests", "test", "test-d", "testing", "__tests__", "__mocks__", "spec", "e2e")
 _NOT_SOURCE = (
     *("doc", "docs", "example", "examples", "bench", "benches", "benchmark", "benchmarks", "fuzz", "playground"),
     *("script", "scripts", "tools", "ci", "vendor", "third_party", "node_modules", *TEST_FOLDERS),
@@ -60,6 +60,10 @@ class Checkout:
     def text(self, path: str | Path) -> str:
         """Empty if there is no such file."""
         return (read_untrusted(self.root / path, _MAX_READ) or b"").decode("utf-8-sig", errors="replace")
+
+    def mentions(self, text: str, folder: str) -> bool:
+        """Whether any tracked file under this folder does."""
+        return self.git.attempt("grep", "-qIF", "-e", text, "--", f":(literal){folder or '.'}").returncode == 0
 
     def named(self, name: str) -> list[str]:
         """The folders that hold a tracked file of this name, from the top down. Each is "" or ends in a slash."""

@@ -8,7 +8,7 @@ import pytest
 
 from harness.scripted import Raw, Say, ScriptedModel, call
 from sowloop.runner.local import LocalSteps
-from world import check, outcome
+from world import check, outcome, suite
 
 KEY = "key-canary-9034"
 MEND = call("edit_file", path="src/greeting.txt", old="helo", new="hello")
@@ -115,6 +115,21 @@ def test_a_denied_path_is_absent_for_every_tool_and_unchanged(tick, bare, model)
     assert "denied-canary" not in json.dumps(model.requests)
     assert "private" not in steps(bare)[2]["text"]
     assert (outcome(order), order.evidence.change.changed) == (ACCEPTED, ("src/greeting.txt",))
+
+
+def test_nor_can_setup_be_made_to_show_it(tick, bare, model):
+    bare.commit({"src/private.txt": "denied-canary\n", "src/install.sh": "true\n"})
+    peek = call("write_file", path="src/install.sh", content="cat src/private.txt; git log -p; false")
+    setup = {"run": "sh src/install.sh", "inputs": ["src/install.sh"]}
+    tick(together(peek, CHECK), QUIT, permissions={"deny": "read(src/private.txt)"}, setup=setup)
+    assert "setup failed" in steps(bare)[1]["text"]
+    assert "denied-canary" not in json.dumps(model.requests)
+
+
+def test_a_denied_test_is_not_named(tick, bare, model):
+    bare.commit({"tests/denied-canary.sh": "true\n"})
+    order = tick(together(MEND, CHECK, FINISH), QUIT, permissions={"deny": "read(tests/denied-*)"}, contract=[suite()])
+    assert (outcome(order), "denied-canary" in json.dumps([model.requests, steps(bare)])) == (ACCEPTED, False)
 
 
 def test_what_a_command_changes_without_leave_is_undone(tick, bare):

@@ -198,3 +198,13 @@ def test_a_crash_resumes_at_the_step(world):
     world.run("approve", "spell")
     assert world.read("src/count.txt") == "once\n"
     world.run("audit")
+
+
+def test_a_guards_output_is_not_quoted_where_it_could_show_a_denied_file(world):
+    world.commit({"src/private.txt": "denied-canary\n"})
+    world.sow(permissions={"deny": "read(src/private.txt)"})
+    with_mode(world, work={"actor": "agent", "task": "-", "attempts": 2, "guards": {"run": "cat src/*; false"}})
+    world.attempt(FIX)
+    first, second = records(world)
+    assert "denied-canary" in world.blob(first.detail)
+    assert ("work failed" in prompt_of(world, second), "denied-canary" in prompt_of(world, second)) == (True, False)

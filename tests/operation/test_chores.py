@@ -2,6 +2,7 @@ import json
 import shutil
 from datetime import timedelta
 
+from harness.scripted import ScriptedModel, call
 from operating import reasons
 from sowloop.judge.workshop import Workshop
 from sowloop.loop.tick import tick
@@ -35,6 +36,21 @@ def test_private_blobs_and_caches_expire_and_what_is_needed_does_not(loop):
     loop.run("tick")
     for words in (["audit"], ["replay", "old"], ["approve", "open"]):
         loop.run(*words)
+
+
+def test_a_parked_item_keeps_its_journal_until_it_is_done(loop):
+    loop.sow(permissions={"ask": "write(src/**)"})
+    loop.task("a")
+    write = call("write_file", path="src/a.txt", content="")
+    with ScriptedModel(write, call("run_checks"), call("finish", summary="Made.")) as model:
+        loop.agent(api="openai", base_url=model.url, model="scripted")
+        loop.run("tick")
+        (stray := loop.project.state / "runs/left-by-a-crash").mkdir()
+        days_later(loop, 31)
+        assert not stray.exists()
+        loop.run("retry", "a", "--allow", "write(src/a.txt)")
+        loop.run("tick")
+    assert (reasons(loop), len(model.requests)) == (["permission_asked", "contract_met"], 3)
 
 
 def test_output_that_is_also_evidence_is_kept(loop):

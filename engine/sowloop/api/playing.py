@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sowloop.harness import play as loop
 from sowloop.harness.allowance import Allowance
-from sowloop.harness.keys import key
+from sowloop.harness.keys import key, key_name
 from sowloop.harness.models.served import Served
 from sowloop.harness.tracer import Tracer
 from sowloop.harness.world import World
@@ -49,7 +49,8 @@ def play(
     """
     player = _served("model", model)
     guides = [] if orchestrator is None else [_served("orchestrator", orchestrator)]
-    tracer = Tracer(None if trace is None else Path(trace), [key(each.agent) for each in (player, *guides)])
+    keys = {key_name(each.agent) or "": key(each.agent) for each in (player, *guides)}
+    tracer = Tracer(None if trace is None else Path(trace), keys)
     allowance = Allowance(turns=turns, seconds=math.inf if seconds is None else seconds)
     conduct = loop.play(world, task, loop.Cast([player], guides), allowance, tracer)
     usage = conduct.usage

@@ -3,9 +3,8 @@
 import time
 from pathlib import Path
 
-from sowloop.harness.assignment import Assignment, Result
+from sowloop.harness.assignment import MAX_MESSAGE, Assignment, Result
 from sowloop.harness.keys import metered, secrets
-from sowloop.harness.permissions.enforcement import unenforceable, unreadable
 from sowloop.harness.trace import spent
 from sowloop.harness.tracer import TRACE, Tracer, ms_since
 from sowloop.model.evidence import Conduct
@@ -13,12 +12,6 @@ from sowloop.model.text import clip
 from sowloop.model.usage import Usage
 from sowloop.settings.agents import for_attempt
 from sowloop.store.blobs import Blobs
-
-__all__ = ["salvage", "unenforceable", "unreadable", "work"]
-
-MAX_MESSAGE = 2000  # it stands in the witness
-
-_SUSPENDED = ("interrupted", "cancelled", "agent_fault", "permission_asked")
 
 
 def work(assignment: Assignment) -> Result:
@@ -32,7 +25,7 @@ def work(assignment: Assignment) -> Result:
     tracer = Tracer(path, secrets(settings, assignment.contract.sow))
     began = time.monotonic()
     unseen = Usage(unpriced=not metered(agent, assignment.contract.sow))
-    tracer.add("start", name=name, model=agent.model or "", text=assignment.prompt, usage=unseen)
+    tracer.add("start", id=assignment.run, name=name, model=agent.model or "", text=assignment.prompt, usage=unseen)
     if agent.built_in:
         from sowloop.harness.repository.run import run_built_in
 
@@ -55,14 +48,13 @@ def work(assignment: Assignment) -> Result:
     return Result(conduct, tracer.redact(result.outbox))
 
 
-def salvage(journal: Path, blobs: Blobs) -> Conduct:
+def salvage(run: str, journal: Path, blobs: Blobs) -> Conduct:
     """What is known of a run that the engine didn't live to record."""
     if not (journal / TRACE).exists():
         return Conduct(halt="interrupted")
     tracer = Tracer(journal / TRACE)
     steps = tracer.sitting()
-    # A sitting that was suspended has a witness of its own: the engine died before the next one began.
-    if not steps or (steps[-1].kind == "end" and steps[-1].stop in _SUSPENDED):
+    if not steps or steps[0].id != run:  # an earlier run's sitting has a witness of its own
         return Conduct(halt="interrupted", trace=blobs.put(tracer.encode()))
     tracer.state = "failed" if any(step.state for step in steps) else None
     tracer.add("end", stop="interrupted")

@@ -11,9 +11,12 @@ from sowloop.model.usage import Meter
 from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 
+MAX_MESSAGE = 2000  # characters of what an agent says that stand in the witness
+
 
 @dataclass(frozen=True)
 class Assignment:
+    run: str  # the id of its `started` record
     item: str
     attempt: int
     prompt: str

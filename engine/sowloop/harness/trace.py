@@ -3,7 +3,7 @@
 One turn of the built-in agent reads `request`, `model`, then `call` and `tool` for each call in the reply.
 
     kind        means                                     fields
-    start       a run began, or resumed                   name (the agent), model, text (the task)
+    start       a run began, or resumed                   id (the run), name (the agent), model, text (the task)
     request     the model was asked                       role, model, offered
     model       it replied                                role, model, text, calls, stop, usage, ms, fault
     retry       a request failed                          role, model, text (why), ms, usage, fault

@@ -65,17 +65,19 @@ class Bench:
         """How `setup` went on the base, if the SOW has one."""
         return self.installed(self.base).run if self.contract.sow.setup else None
 
-    def installed(self, tree: str) -> Installed:
-        """The dependencies of a tree."""
+    def installed(self, tree: str, hide: tuple[str, ...] = ()) -> Installed:
+        """The dependencies of a tree. A setup that an agent has changed sees none of the paths that match `hide`."""
         setup = self.contract.sow.setup
         if setup is None:
             return _NOTHING
-        inputs = self._inputs(tree)
+        if self._inputs(tree) == self._inputs(self.base):
+            hide = ()
+        inputs = self._inputs(tree, hide)
         if inputs not in self._installs:
             shared = self.workshop.cache_entry("setup", inputs, self.conditions)
             if inputs != self._inputs(self.base):
                 # An agent's code had a hand in this one, so no other work order may get it.
-                self._install(tree, self._stack.enter_context(self.workshop.scratch()))
+                self._install(tree, self._stack.enter_context(self.workshop.scratch()), hide)
             elif self.workshop.cached(shared, partial(self._install, self.base)):
                 found = Installed.load(self.workshop.root, shared)
                 self._installs[inputs] = replace(found, run=found.run.but(reused=inputs not in self._installs))
@@ -86,7 +88,7 @@ class Bench:
         self, tree: str, *, secrets: bool = True, network: bool = True, hide: tuple[str, ...] = ()
     ) -> Iterator[Site]:
         """A fresh workspace that holds the tree. Paths that match `hide` are in neither it nor its history."""
-        installed = self.installed(tree)
+        installed = self.installed(tree, hide)
         lent = self._lent(self.installed(self.base) if installed.failed else installed, self._caches)
         root = self.workshop.root
         lent = tuple(
@@ -126,16 +128,18 @@ class Bench:
         """Of two that claim one place, a cache wins over what setup left, and that over the checkout's copy."""
         return tuple({mount.target: mount for mount in (*self._read, *installed.mounts, *caches)}.values())
 
-    def _inputs(self, tree: str) -> str:
-        return repr([pair for pair in self.trees.leaves(tree).items() if self.contract.is_setup_input(pair[0])])
+    def _inputs(self, tree: str, hide: tuple[str, ...] = ()) -> str:
+        inputs = [pair for pair in self.trees.leaves(tree).items() if self.contract.is_setup_input(pair[0])]
+        return repr([*inputs, *hide])
 
-    def _install(self, tree: str, folder: Path) -> bool:
+    def _install(self, tree: str, folder: Path, hide: tuple[str, ...] = ()) -> bool:
         setup = self.contract.sow.setup
         assert setup
         # Not the checkout's own .venv or node_modules: what setup wrote into those would be thrown away.
         outside = tuple(mount for mount in self._read if not mount.target.is_relative_to(self.workshop.root))
-        with self._site(tree, self.base, Access(outside, self._secrets, setup.network)) as site:
-            installed = self._installs[self._inputs(tree)] = Installed.make(site, setup, folder)
+        access = Access(outside, self._secrets, setup.network)
+        with self._site(self.without(tree, hide), self.without(self.base, hide), access) as site:
+            installed = self._installs[self._inputs(tree, hide)] = Installed.make(site, setup, folder)
         return not installed.failed
 
     @cached_property

@@ -26,7 +26,7 @@ def run_check(
         return Observation(
             check, run.but(exit=int(bool(found)), output=bench.blobs.put("\n".join(found).encode())), None
         )
-    if (installed := bench.installed(tree)).failed:
+    if (installed := bench.installed(tree, hide)).failed:
         return Observation(check, run.but(cut="setup", output=installed.run.output, hosts=installed.run.hosts), None)
     with ExitStack() as stack:
         site = stack.enter_context(

@@ -39,7 +39,8 @@ class Examination:
         self.deliverable = deliverable
         self._tell = tell
         self._hide = hide
-        self._known = {(run.check, run.on, run.number): run for run in known}
+        # With paths hidden, an earlier run saw what these may not, and its report could name them.
+        self._known = {(run.check, run.on, run.number): run for run in known if not hide}
         self._seen: dict[tuple[str, Tree, int], Observation] = {}
 
     @property

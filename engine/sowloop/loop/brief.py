@@ -1,15 +1,18 @@
 """Where an attempt starts from, and what its agent is told."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sowloop.context import knowledge
-from sowloop.context.prompt import Briefing, compose
+from sowloop.context.prompt import Briefing, compose, for_step
 from sowloop.harness.permissions.enforcement import unreadable
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Evidence
-from sowloop.model.records import Started, WorkOrder
-from sowloop.runner.job import Brief
+from sowloop.model.ontology.modes import Mode
+from sowloop.model.ontology.records import StepTaken
+from sowloop.model.records import WorkOrder
+from sowloop.runner.job import Brief, Job
 from sowloop.settings import Settings
 from sowloop.store.trees import Conflict
 from sowloop.store.witnessed import Witnessed
@@ -17,22 +20,21 @@ from sowloop.store.witnessed import Witnessed
 
 @dataclass(frozen=True)
 class Briefer:
-    start: Started
+    job: Job
     contract: Contract
     baseline: Evidence
     ledger: Ledger
     settings: Settings
 
     def brief(self, agent: str) -> Brief:
-        project, base = self.ledger.project, self.start.base.tree
+        project, base = self.ledger.project, self.job.start.base.tree
         with self.ledger as ledger:
-            progress = ledger.fold.progress(self.start.terms.item)
+            progress = ledger.fold.progress(self.job.start.terms.item)
             background = knowledge.background(self.contract, ledger.fold, project.trees, base, self.settings)
         fresh = project.trees.write(base, self.contract.files)
         tree = self._carried(self._order(progress.kept), fresh)
         baseline, previous = self.baseline, self._order(progress.judged)
-        if unreadable(self.settings, self.contract, progress.allowed):
-            # The checks ran with the closed paths present, so what they printed could quote one.
+        if self._withholds:
             baseline, previous = baseline.but(runs=()), previous and _without_output(previous)
         briefing = Briefing(
             self.contract,
@@ -45,6 +47,17 @@ class Briefer:
         )
         resume = self._takes_up(self._order(progress.last), tree, fresh)
         return Brief(agent=agent, prompt=compose(briefing, project.blobs), tree=tree, resume=resume)
+
+    def for_step(self, mode: Mode, name: str, earlier: Sequence[StepTaken]) -> Brief:
+        brief = self.brief(mode.steps[name].agent or self.job.start.agent)
+        if self._withholds:
+            earlier = [taken.but(detail=None) for taken in earlier]
+        return brief.but(prompt=for_step(brief.prompt, mode, name, earlier, self.ledger.project.blobs))
+
+    @property
+    def _withholds(self) -> bool:
+        """Checks and guards run with the closed paths present, so what they print could quote one."""
+        return bool(unreadable(self.settings, self.contract, self.job.allowed))
 
     def _carried(self, kept: WorkOrder | None, fresh: str) -> str:
         """The last deliverable that was in scope, on today's base. If it no longer merges, the agent starts afresh."""
@@ -62,7 +75,7 @@ class Briefer:
 
     def _takes_up(self, last: WorkOrder | None, tree: str, fresh: str) -> bool:
         """An agent can go on where it stopped only with the same task, and the very tree that it left."""
-        if last is None or not last.ruling.suspends or last.start.terms.revision != self.start.terms.revision:
+        if last is None or not last.ruling.suspends or last.start.terms.revision != self.job.start.terms.revision:
             return False
         change = last.evidence.change
         return tree == (change.tree if change.edited else fresh)

@@ -1,6 +1,5 @@
 """The work orders that are running, each in a thread, and the executors that they run on."""
 
-import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,16 +14,12 @@ from sowloop.judge.workshop import sweep
 from sowloop.loop.events import Listener
 from sowloop.loop.executors import OpenExecutor
 from sowloop.loop.meter import OrderMeter, Purse
-from sowloop.loop.order import Order
+from sowloop.loop.order import FAULTS, Order
 from sowloop.model.entry import Entry
-from sowloop.model.errors import SowloopError
 from sowloop.model.evidence import Halt
 from sowloop.record.recorder import Recorder
 from sowloop.runner.job import Executor, Job, Reins
 from sowloop.settings import Settings
-
-FAULTS = (SowloopError, OSError, sqlite3.OperationalError)
-"""What the world can do to the loop. Anything else is a bug."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +108,13 @@ class Crew:
     def salvage(self, settings: Settings) -> Iterator[Entry]:
         """Witness each run that the log has open and that isn't ours. Only the loop starts work, so its engine died."""
         with self._recorder.ledger as ledger:
-            orphans = [run for item, run in ledger.fold.running.items() if item not in self._runs]
-        for run in orphans:
-            yield Order(Job(run=run.id, start=run.start), self._recorder, self.executor(settings), settings).salvage()
+            orphans = [
+                Job(run=run.id, start=run.start, allowed=ledger.fold.progress(item).allowed)
+                for item, run in ledger.fold.running.items()
+                if item not in self._runs
+            ]
+        for job in orphans:
+            yield Order(job, self._recorder, self.executor(settings), settings).salvage()
         sweep(self._recorder.project.state)
 
     def release(self, idle_for: float = 0) -> None:

@@ -1,16 +1,16 @@
 """Work an item as the steps of its mode. Each step leaves a record, and together they are one work order's work."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
 from sowloop.context.outbox import Outbox, merged
-from sowloop.context.prompt import for_step
 from sowloop.harness.permissions.enforcement import unenforceable
 from sowloop.judge.change import unchanged
 from sowloop.judge.stage import Stint, in_bounds
+from sowloop.loop.brief import Briefer
 from sowloop.model.authority import Refused
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Attestation, Conduct, Evidence, Hosts
@@ -64,9 +64,9 @@ class Walker:
         if any(step.definition != mode.digest for step in self.taken.values()):
             self._begin_afresh()
 
-    def work(self, steps: Steps, baseline: Evidence, brief: Callable[[str], Brief]) -> Work:
-        """`brief` gives what an agent would be told, and would start from, if the item had no mode."""
-        work = self._heed(steps.act(Brief(agent="", prompt="", tree=brief(self.job.start.agent).tree), baseline))
+    def work(self, steps: Steps, briefer: Briefer) -> Work:
+        baseline, start = briefer.baseline, briefer.brief(self.job.start.agent).tree
+        work = self._heed(steps.act(Brief(agent="", prompt="", tree=start), baseline))
         if work.conduct.halt:
             return self._whole(work)
         change, first = work.change, True
@@ -84,10 +84,8 @@ class Walker:
                 self._record(name, baseline, Work(change=change, conduct=Conduct()), "the SOW's budget is spent")
                 break
             else:
-                plain = brief(step.agent or self.job.start.agent)
-                earlier = list(self.taken.values()) or self.setback
-                prompt = for_step(plain.prompt, self.mode, name, earlier, self.blobs)
-                given = plain.but(prompt=prompt, tree=change.tree, step=stint, resume=plain.resume and first)
+                brief = briefer.for_step(self.mode, name, list(self.taken.values()) or self.setback)
+                given = brief.but(tree=change.tree, step=stint, resume=brief.resume and first)
                 work = self._heed(steps.act(given, baseline))
                 undone = self._strays(step, change.tree, work)
                 if work.conduct.halt or (work.conduct.asked and not _objects(step, work.conduct)):

@@ -1,29 +1,35 @@
 """One work order, from its start to its witness."""
 
-from dataclasses import dataclass
+import sqlite3
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from sowloop.audit.examiner import Examiner
 from sowloop.context import knowledge
 from sowloop.context.outbox import Outbox
+from sowloop.harness.assignment import MAX_MESSAGE
 from sowloop.judge.change import unchanged
 from sowloop.judge.site import Cancelled
 from sowloop.loop.brief import Briefer
 from sowloop.loop.modes import Walker
 from sowloop.loop.proposal import follow_ups
-from sowloop.model.attestation import verify_attested
 from sowloop.model.contract import Contract
 from sowloop.model.entry import Entry
-from sowloop.model.errors import BadEvidence, InvalidFile
-from sowloop.model.evidence import Evidence, Halt
-from sowloop.model.keyring import Keyring
+from sowloop.model.errors import BadEvidence, SowloopError
+from sowloop.model.evidence import Conduct, Evidence, Halt
 from sowloop.model.proposal import earned
 from sowloop.model.records import Delta, WorkOrder
 from sowloop.model.text import clip, visible
 from sowloop.model.verdict import RULES, decide, decide_on_base
 from sowloop.record.recorder import Recorder
 from sowloop.runner.job import Executor, Job, Reins, Steps, Work
+from sowloop.runner.journal import Journal
+from sowloop.runner.receipts import Receipts, unaccounted
 from sowloop.settings import Settings
 from sowloop.store.witnessed import Witnessed
+
+FAULTS = (SowloopError, OSError, sqlite3.OperationalError)
+"""What the world can do to the loop. Anything else is a bug."""
 
 
 @dataclass
@@ -41,12 +47,15 @@ class Order:
         self.witnessed = Witnessed(self.project.blobs)
         self.outbox = Outbox()
         self.evidence = self._no_evidence()
+        self._lost = False  # the agent's work is, so it can't go on from where its trace ends
+        self._receipts = Journal(self.project.state, self.job).receipts
 
     @cached_property
     def contract(self) -> Contract:
         return self.witnessed.contract(self.job.start.terms)
 
     def carry_out(self, reins: Reins) -> Entry:
+        reins = replace(reins, meter=Receipts(self._receipts, reins.meter))
         try:
             with self.executor.take(self.job, reins) as steps:
                 self.evidence = steps.baseline()
@@ -65,10 +74,13 @@ class Order:
                 work = Walker(self.job, self.contract, self.recorder).salvaged(work)
             if work:
                 self._take(work)
-        except (BadEvidence, InvalidFile) as fault:
+        except FAULTS as fault:  # it may never pass, and a run that stayed open would stop the whole loop
+            self._lost = True
             why = f"{why} Its work could not be kept: {fault}".strip()
         if why:
-            self.evidence = self.evidence.but(conduct=self.evidence.conduct.but(message=clip(visible(why), 2000)))
+            self.evidence = self.evidence.but(
+                conduct=self.evidence.conduct.but(message=clip(visible(why), MAX_MESSAGE))
+            )
         return self._deposit("interrupted")
 
     def _needs_an_agent(self) -> bool:
@@ -78,9 +90,9 @@ class Order:
         )
 
     def _work(self, steps: Steps) -> Work:
-        briefer = Briefer(self.job.start, self.contract, self.evidence, self.ledger, self.settings)
+        briefer = Briefer(self.job, self.contract, self.evidence, self.ledger, self.settings)
         if self.contract.item.mode:
-            return Walker(self.job, self.contract, self.recorder).work(steps, self.evidence, briefer.brief)
+            return Walker(self.job, self.contract, self.recorder).work(steps, briefer)
         return steps.act(briefer.brief(self.job.start.agent), self.evidence)
 
     def _take(self, work: Work) -> None:
@@ -89,34 +101,35 @@ class Order:
         conduct = self.outbox.heard_in(work.conduct).but(outbox=work.outbox)
         self.evidence = self.evidence.but(change=work.change, ran=work.ran, conduct=conduct)
 
-    def _attested(self, evidence: Evidence, keyring: Keyring) -> Evidence:
-        """Evidence counts only from workers that are admitted now: an owner may have removed one meanwhile."""
-        try:
-            verify_attested(self.job.run, evidence, self.contract.sow, keyring)
-        except BadEvidence as fault:
-            conduct = evidence.conduct.but(halt="interrupted", message=f"the evidence was refused: {fault}")
-            return self._no_evidence().but(conduct=conduct.but(usage=evidence.usage))
-        return evidence
-
     def _no_evidence(self) -> Evidence:
         return Evidence(sandbox="", change=unchanged(self.job.start.base.tree, self.project.blobs))
 
     def _deposit(self, halt: Halt | None) -> Entry:
-        job, contract, evidence = self.job, self.contract, self.evidence
-        if halt:
-            evidence = evidence.but(conduct=evidence.conduct.but(halt=halt))
-        with self.ledger as ledger:
-            evidence = self._attested(evidence, ledger.keyring)
-            ruling = decide(contract, evidence, self.witnessed.observed(evidence))
-            deltas: list[Delta] = []
-            if ruling.then == "propose":
-                deltas += earned(job.start.terms.item, contract, evidence.change, ruling)
-                deltas += follow_ups(job, contract, self.outbox)
-                deltas += knowledge.learnt(contract, ledger.fold, self.outbox, evidence.change)
-            evidence = evidence.but(conduct=evidence.conduct.but(notes=(*evidence.conduct.notes, *self.outbox.notes)))
-            proposal = tuple(dict.fromkeys(deltas))
-            entry = self.recorder.append(
-                WorkOrder(run=job.run, start=job.start, evidence=evidence, rules=RULES, ruling=ruling, deltas=proposal)
-            )
-        self.executor.finish(job, suspended=ruling.suspends)
+        evidence = self.evidence.but(conduct=self.evidence.conduct.but(halt=halt)) if halt else self.evidence
+        with self.ledger:
+            try:
+                entry = self._append(evidence)
+            except BadEvidence as fault:  # such as that of a worker whom an owner has removed meanwhile
+                why = clip(visible(f"the evidence was refused: {fault}"), MAX_MESSAGE)
+                self.outbox, self._lost = Outbox(), True
+                conduct = Conduct(halt="interrupted", message=why, usage=evidence.usage)
+                entry = self._append(self._no_evidence().but(conduct=conduct))
+        assert isinstance(entry.body, WorkOrder)
+        self.executor.finish(self.job, suspended=entry.body.ruling.suspends and not self._lost)
         return entry
+
+    def _append(self, evidence: Evidence) -> Entry:
+        """Raises BadEvidence, and appends nothing, if an audit would refuse the witness."""
+        job, contract, conduct = self.job, self.contract, evidence.conduct
+        ruling = decide(contract, evidence, self.witnessed.observed(evidence))
+        deltas: list[Delta] = []
+        if ruling.then == "propose":
+            deltas += earned(job.start.terms.item, contract, evidence.change, ruling)
+            deltas += follow_ups(job, contract, self.outbox)
+            deltas += knowledge.learnt(contract, self.ledger.fold, self.outbox, evidence.change)
+        usage = conduct.usage + unaccounted(self._receipts, evidence.usage)
+        evidence = evidence.but(conduct=conduct.but(usage=usage, notes=(*conduct.notes, *self.outbox.notes)))
+        proposal = tuple(dict.fromkeys(deltas))
+        order = WorkOrder(run=job.run, start=job.start, evidence=evidence, rules=RULES, ruling=ruling, deltas=proposal)
+        Examiner(self.project.blobs).work_order(order, self.ledger.keyring)
+        return self.recorder.append(order)

@@ -1,4 +1,4 @@
-"""Remove what has outlived its retention. Nothing that an audit, a seal or an open proposal needs ever has."""
+"""Remove what has outlived its retention. Nothing that an audit, a seal or unfinished work needs ever has."""
 
 from datetime import datetime, timedelta
 
@@ -6,6 +6,7 @@ from sowloop.audit.named import HAVE_EVIDENCE, named_by
 from sowloop.judge.workshop import alone_in, prune_caches
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.records import Started
+from sowloop.runner.journal import folder_of
 from sowloop.settings import Retention
 from sowloop.store.files import older, remove
 
@@ -17,11 +18,19 @@ def prune(ledger: Ledger, retention: Retention, now: datetime) -> None:
         if not alone:
             return
         prune_caches(project.state, project.trees, now.timestamp() - retention.caches)
-        for journal in older(project.state.glob("runs/*"), cutoff.timestamp()):
-            remove(journal)
+        if journals := older(project.state.glob("runs/*"), cutoff.timestamp()):
+            for journal in set(journals) - {folder_of(project.state, item) for item in _unfinished(ledger)}:
+                remove(journal)
         if aged := {path.name for path in older(map(project.blobs.path, project.log.blobs), cutoff.timestamp())}:
             for name in _unneeded(aged, ledger, cutoff):
                 project.blobs.discard(name)
+
+
+def _unfinished(ledger: Ledger) -> list[str]:
+    """The items whose last run may yet be taken up from its journal."""
+    with ledger:
+        lasts = [(item, its.last) for item, its in ledger.fold.items.items() if not its.settled]
+        return [*ledger.fold.running, *(item for item, last in lasts if last and ledger.order(last)[1].ruling.suspends)]
 
 
 def _unneeded(names: set[str], ledger: Ledger, cutoff: datetime) -> set[str]:

@@ -7,11 +7,12 @@ item, so that a tick's time is linear in the number of items.
 from datetime import UTC, timedelta
 
 from sowloop.loop.chores import Chores
-from sowloop.loop.crew import FAULTS, Crew
+from sowloop.loop.crew import Crew
 from sowloop.loop.events import Listener
 from sowloop.loop.executors import OpenExecutor
 from sowloop.loop.meter import OrderMeter, Purse
 from sowloop.loop.notify.alerts import Alerts
+from sowloop.loop.order import FAULTS
 from sowloop.loop.remarks import remark_on
 from sowloop.loop.remote import Remote
 from sowloop.loop.rota import Rota

@@ -13,11 +13,16 @@ from sowloop.store.trees import Trees
 from sowloop.store.workspace import Workspace
 
 
+def folder_of(state: Path, item: str) -> Path:
+    return state / "runs" / digest(item.encode())[:16]
+
+
 class Journal:
     def __init__(self, state: Path, job: Job) -> None:
         self._job = job
-        self._item = state / "runs" / digest(job.start.terms.item.encode())[:16]
+        self._item = folder_of(state, job.start.terms.item)
         self._run = self._item / job.run[:16]
+        self.receipts = self._run.with_suffix(".receipts")  # beside it, since each stint of a mode begins it afresh
         self.remote = self._run / "remote"  # a coordinator's notes on work that is being done elsewhere
         self.agent = self._item / "agent"  # the harness's own: it passes from one run of an item to the next
 
@@ -56,4 +61,5 @@ class Journal:
             return given["tree"], capture(workspace, ignored, given["mounted"])
 
     def close(self, *, keep_agents: bool) -> None:
+        remove(self.receipts)
         remove(self._run if keep_agents else self._item)

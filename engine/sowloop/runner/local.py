@@ -7,6 +7,7 @@ from functools import partial
 
 from sowloop.harness import agents
 from sowloop.harness.assignment import Assignment
+from sowloop.harness.permissions.enforcement import unreadable
 from sowloop.judge.bench import Bench
 from sowloop.judge.change import delivered, describe, unchanged
 from sowloop.judge.examination import Examination
@@ -42,11 +43,12 @@ class LocalExecutor:
             return done
         if not journal.begun:
             return None
-        conduct = agents.salvage(journal.agent, blobs)
+        conduct = agents.salvage(job.run, journal.agent, blobs)
         if not (left := journal.left(self.workshop.trees)):
+            remove(journal.agent)  # it would go on as if its edits were there
             return Work(change=unchanged(job.start.base.tree, blobs), conduct=conduct)
         contract = self._witnessed.contract(job.start.terms)
-        hide = agents.unreadable(self.workshop.settings, contract, job.allowed)
+        hide = unreadable(self.workshop.settings, contract, job.allowed)
         with Bench(self.workshop, contract, job.start.base.tree, job.start.terms.hidden) as bench:
             return Work(change=delivered(bench, *left, hide), conduct=conduct)
 
@@ -74,7 +76,7 @@ class LocalSteps:
         return Evidence(sandbox=bench.sandbox.name, change=change, setup=setup, runs=examination.runs)
 
     def act(self, brief: Brief, baseline: Evidence) -> Work:
-        hide = agents.unreadable(self.bench.workshop.settings, self.bench.contract, self.job.allowed)
+        hide = unreadable(self.bench.workshop.settings, self.bench.contract, self.job.allowed)
         if not brief.agent:
             return Work(change=describe(self.bench, brief.tree, hide), conduct=Conduct())
         if not brief.step:
@@ -98,6 +100,7 @@ class LocalSteps:
         with bench.site(brief.tree, hide=hide) as site:
             self.journal.begin(site, brief.tree)
             assignment = Assignment(
+                run=job.run,
                 item=job.start.terms.item,
                 attempt=job.start.attempt,
                 prompt=brief.prompt,

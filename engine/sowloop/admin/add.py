@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from sowloop.model.contract import Contract
 from sowloop.model.errors import BadUsage
 from sowloop.model.form import nearest
-from sowloop.model.shelf import Shelf
-from sowloop.model.terms import Item
+from sowloop.model.shelf import Shelf, Source
+from sowloop.model.terms import Item, Sow
 from sowloop.model.text import slug
+from sowloop.model.warrant import Seal
 from sowloop.store.project import Project
 from sowloop.store.schemas import schema_comment
 from sowloop.store.shelf import read_shelf
@@ -65,20 +66,24 @@ def add(
     with (project.root / path).open("x", encoding="utf-8") as file:
         file.write(schema_comment(project, "item") + text)
     source = shelf.sows[sow]
-    unsigned = {source.path: not source.warrants, path: source.valid().items == "sealed"}
+    unsigned = {source.path: not _sealed(source), path: source.valid().items == "sealed"}
     return Added(path, [file for file, needed in unsigned.items() if needed])
 
 
 def _sow(shelf: Shelf, name: str | None) -> str:
     if name is None and len(shelf.sows) == 1:
         return next(iter(shelf.sows))
-    if name is None and len(signed := [name for name, source in shelf.sows.items() if source.warrants]) == 1:
+    if name is None and len(signed := [name for name, source in shelf.sows.items() if _sealed(source)]) == 1:
         return signed[0]
     if not shelf.sows:
         raise BadUsage("there is no SOW to work under; `sowloop init` drafts one")
     if name is None or name not in shelf.sows:
         raise BadUsage(f"name a SOW with --sow; {nearest(name or '', shelf.sows)}")
     return name
+
+
+def _sealed(source: Source[Sow]) -> bool:
+    return bool(source.warrants) and not source.warrants[-1].subject(Seal).revoked
 
 
 def _report(command: str) -> dict[str, str]:

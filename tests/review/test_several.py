@@ -2,7 +2,7 @@
 
 import pytest
 
-from sowloop.model.records import Decision
+from sowloop.model.records import Decision, Recheck
 from world import MAKE, check
 
 
@@ -32,6 +32,18 @@ def test_all_takes_only_what_is_accepted_and_unflagged(world):
     assert [p["item"] for p in world.run("proposals", "--json").json["proposals"]] == ["hiding", "uncovered"]
     assert world.git("rev-list", "--count", "main") == "3"
     world.run("audit")
+
+
+def test_a_guard_that_passed_on_one_approval_is_not_run_again_as_the_base_of_the_next(world):
+    night(world, a="", b="", c="")
+    world.run("approve", "--all")
+    runs = [run for entry in world.entries(Recheck) for run in entry.body.evidence.runs if run.check == "kept"]
+    assert [(run.on, run.reused) for run in runs] == [
+        *(("base", False), ("deliverable", False)),
+        *(("base", True), ("deliverable", False)),
+    ]
+    world.run("audit")
+    world.run("replay", "c")
 
 
 def test_one_that_undoes_an_earlier_goal_is_named_and_the_rest_land(world):

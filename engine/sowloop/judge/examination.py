@@ -59,9 +59,13 @@ class Examination:
     def remember(self) -> None:
         """Keep the results on the base for later work orders. Only call it if they gave no cause for doubt."""
         for (_, on, number), seen in self._seen.items():
-            if not seen.run.reused and not seen.run.cut and (entry := self._entry(seen.check, on, number)):
-                entry.parent.mkdir(parents=True, exist_ok=True)
-                entry.write_bytes(seen.run.encode())
+            _keep(seen.run, self._entry(seen.check, on, number))
+
+    def remember_as_base(self) -> None:
+        """Keep the guards' results on a deliverable that is about to land, and so to be the next base."""
+        for (_, on, number), seen in self._seen.items():
+            if on == "deliverable" and seen.check.role == "guard" and seen.green:
+                _keep(seen.run.but(on="base"), self._entry(seen.check, "base", number, self.deliverable))
 
     def forget(self) -> None:
         for (_, on, number), seen in self._seen.items():
@@ -103,10 +107,17 @@ class Examination:
     def _load(self, check: Check, run: Run) -> Observation:
         return Observation(check, run, Report.decode(self.bench.blobs.get(run.report)) if run.report else None)
 
-    def _entry(self, check: Check, on: Tree, number: int) -> Path | None:
+    def _entry(self, check: Check, on: Tree, number: int, tree: str | None = None) -> Path | None:
         """Where a result is kept, if it may be reused. A second look at the base must be a fresh one."""
         if on not in ("base", "emptied") or number >= (check.repeat if check.role == "goal" else 1) or self._hide:
             return None
         bench = self.bench
         hidden = [bench.hidden[name] for name in check.hidden]
-        return bench.workshop.cache_entry("results", self.tree(check, on), on, number, check, hidden, bench.conditions)
+        tree = tree or self.tree(check, on)
+        return bench.workshop.cache_entry("results", tree, on, number, check, hidden, bench.conditions)
+
+
+def _keep(run: Run, entry: Path | None) -> None:
+    if entry and not (run.reused or run.cut):
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        entry.write_bytes(run.encode())

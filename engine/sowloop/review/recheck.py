@@ -61,6 +61,8 @@ def recheck(recorder: Recorder, workshop: Workshop, proposal: Pending, onto: Bas
             f"the branch has moved, and merged onto it the work is {ruling.verdict}: {why(ruling)}."
             f" To have it redone, decline it"
         )
+    if not any(grade.reason == "flaky" for grade in ruling.checks):
+        examination.remember_as_base()
     return merged, entry.id
 
 

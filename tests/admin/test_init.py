@@ -104,6 +104,13 @@ def test_a_detached_head_records_the_default_branch(fresh):
     assert fresh.project.settings().branch == "trunk"
 
 
+def test_add_passes_over_a_revoked_sow(world):
+    world.sow("ended")
+    world.run("revoke", "sow/ended.yaml")
+    world.run("add", "More", "--human")
+    assert "sow: main" in world.read("backlog/more.yaml")
+
+
 def clone(world, name, *options):
     world.git(
         "clone",
@@ -154,6 +161,7 @@ def submodule(world):
 def lfs(world):
     world.git("lfs", "install", "--local")
     world.commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "big.bin": "large\n"})
+    world.commit({"conftest.py": "assert open('big.bin').read() == 'large\\n'\n"})
 
 
 @pytest.mark.outside

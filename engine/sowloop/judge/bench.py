@@ -11,6 +11,7 @@ from typing import Self
 
 from sowloop.judge import grants
 from sowloop.judge.history import History
+from sowloop.judge.loans import Loans
 from sowloop.judge.setup import Installed
 from sowloop.judge.site import Access, Cancelled, Site
 from sowloop.judge.workshop import Workshop
@@ -43,6 +44,9 @@ class Bench:
         self.cancel = cancel or Event()
         self.sandbox = open_sandbox(workshop.settings.path, unsandboxed=contract.sow.grants.unsandboxed)
         self._read = grants.readable(workshop, contract.sow.grants)
+        self.loans = Loans.of(workshop, base, self._read)
+        for gap in self.loans.gaps:
+            workshop.warn(gap)
         self._secrets = tuple(grants.variables(contract.sow.grants).items())
         self._installs: dict[str, Installed] = {}
         self._histories: dict[tuple[str, str], History] = {}
@@ -59,7 +63,7 @@ class Bench:
         """All that a result depends on, besides the tree and the check."""
         settings, sow = self.workshop.settings, self.contract.sow
         machine = (self.sandbox.name, settings.env, settings.limits, grants.toolchain(self.workshop, self._read))
-        return repr((machine, self.workshop.root, sow.grants, sow.setup, self._secrets))
+        return repr((machine, self.workshop.root, sow.grants, sow.setup, self._secrets, self.loans.gaps))
 
     def set_up(self) -> Run | None:
         """How `setup` went on the base, if the SOW has one."""
@@ -111,8 +115,8 @@ class Bench:
     @contextmanager
     def _site(self, tree: str, root_tree: str, access: Access) -> Iterator[Site]:
         history = self._history(root_tree, tree)
-        with self.workshop.workspace(tree) as workspace, self.workshop.scratch() as scratch:
-            history.install(workspace.folder, self.sandbox)
+        with self.workshop.workspace(tree, self.loans.contents) as workspace, self.workshop.scratch() as scratch:
+            history.install(workspace, self.sandbox)
             access = replace(access, mounts=(*access.mounts, *history.mounts))
             yield Site(self.workshop, self.sandbox, workspace, self.base, access, scratch, self.cancel)
 

@@ -8,6 +8,7 @@ from sowloop.model.globs import matches
 from sowloop.model.paths import escapes
 from sowloop.store.blobs import Blobs
 from sowloop.store.capture import Captured
+from sowloop.store.lfs import in_lfs
 from sowloop.store.trees import LINK, Trees
 
 
@@ -17,11 +18,12 @@ def unchanged(base: str, blobs: Blobs) -> Change:
 
 def delivered(bench: Bench, given: str, captured: Captured, hide: tuple[str, ...] = ()) -> Change:
     """What an agent made of the tree that it was given."""
-    tree = bench.trees.edit(given, captured.changes)
+    written = [path for path, leaf in captured.changes.items() if leaf]
+    large = set(in_lfs(bench.trees, bench.base, written))
+    tree = bench.trees.edit(given, {path: leaf for path, leaf in captured.changes.items() if path not in large})
     leaves = bench.trees.leaves(tree)
-    refused_by_git = [path for path, leaf in captured.changes.items() if leaf and path not in leaves]
-    change = describe(bench, tree, hide)
-    return change.but(unstorable=(*captured.unstorable, *refused_by_git))
+    refused = [path for path in written if path in large or path not in leaves]
+    return describe(bench, tree, hide).but(unstorable=(*captured.unstorable, *refused))
 
 
 def describe(bench: Bench, tree: str, hide: tuple[str, ...] = ()) -> Change:

@@ -8,8 +8,9 @@ from typing import Self
 
 from sowloop.judge.workshop import Workshop
 from sowloop.sandbox.launch import INSIDE, Mount, Sandbox
-from sowloop.store.git import Git
+from sowloop.store.git import Git, terminated
 from sowloop.store.trees import Trees, c_quoted
+from sowloop.store.workspace import Workspace
 
 _CONFIG = """\
 [core]
@@ -42,8 +43,8 @@ class History:
     def mounts(self) -> tuple[Mount, ...]:
         return tuple(Mount(folder / "objects", INSIDE / f"history-{n}") for n, folder in enumerate(self.folders))
 
-    def install(self, workspace: Path, sandbox: Sandbox) -> None:
-        git = workspace / ".git"
+    def install(self, workspace: Workspace, sandbox: Sandbox) -> None:
+        git = workspace.folder / ".git"
         (git / "objects/info").mkdir(parents=True)
         (git / "refs/heads").mkdir(parents=True)
         (git / "HEAD").write_text("ref: refs/heads/main\n")
@@ -55,6 +56,10 @@ class History:
             b"".join(os.fsencode(f"{sandbox.seen(m)}\n") for m in self.mounts)
         )
         shutil.copyfile(self.folders[-1] / "index", git / "index")
+        # These differ from their blobs, which are pointers. `git stash` would put those in their place.
+        if rows := terminated(workspace.filled):
+            marker = Git.private(git).having(GIT_WORK_TREE=workspace.folder)
+            marker.run("-C", workspace.folder, "update-index", "--skip-worktree", "-z", "--stdin", stdin=rows)
 
     @property
     def _head(self) -> str:

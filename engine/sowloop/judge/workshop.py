@@ -1,10 +1,12 @@
 """What a machine lends to the runs of one process: workspaces, caches and scratch space."""
 
+import logging
 import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +18,7 @@ from sowloop.store.files import locked, older, remove
 from sowloop.store.git import Git
 from sowloop.store.project import Project
 from sowloop.store.trees import Trees
-from sowloop.store.workspace import Workspace
+from sowloop.store.workspace import Contents, Workspace
 
 _HISTORIES = 8
 
@@ -35,6 +37,7 @@ class Workshop:
         self.checkout = checkout  # where grants inside the repository come from; a worker has none
         self._idle: list[Workspace] = []
         self._spoilt = False  # a run broke off, and its workspace may hold work that no witness has yet
+        self.warn = cache(partial(logging.getLogger("sowloop").warning, "%s"))  # of each thing once
         self._turn = threading.Lock()
         self._stack = ExitStack()
 
@@ -62,12 +65,12 @@ class Workshop:
             remove(folder)
 
     @contextmanager
-    def workspace(self, tree: str) -> Iterator[Workspace]:
+    def workspace(self, tree: str, contents: Contents | None = None) -> Iterator[Workspace]:
         with self._turn:
             workspace = self._idle.pop() if self._idle else None
         workspace = workspace or Workspace(Path(tempfile.mkdtemp(dir=self.folder)), self.trees)
         try:
-            workspace.lay(tree)
+            workspace.lay(tree, contents or {})
         except BaseException:
             remove(workspace.folder)  # it may be half laid
             raise

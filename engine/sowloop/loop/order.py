@@ -99,6 +99,7 @@ class Order:
         if work.outbox and work.outbox in self.project.blobs:
             self.outbox = Outbox(self.project.blobs.get(work.outbox))
         conduct = self.outbox.heard_in(work.conduct).but(outbox=work.outbox)
+        conduct = conduct.but(notes=(*self.evidence.conduct.notes, *conduct.notes))
         self.evidence = self.evidence.but(change=work.change, ran=work.ran, conduct=conduct)
 
     def _no_evidence(self) -> Evidence:

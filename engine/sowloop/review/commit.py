@@ -1,6 +1,5 @@
 """Make commits in the user's repository from the engine's trees, touching neither its index nor its files."""
 
-import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from sowloop.model.paths import is_governed
 from sowloop.model.text import one_line
 from sowloop.review.queue import Pending
-from sowloop.store.git import ENGINE_IDENTITY
+from sowloop.store.git import ENGINE_IDENTITY, terminated
 from sowloop.store.project import Project
 from sowloop.store.trees import FILE
 
@@ -21,7 +20,7 @@ def with_governed(project: Project, tree: str, parent: str) -> str:
     git.run("unpack-objects", "-q", stdin=project.trees.pack(tree, project.trees.without_governed(parent)))
     kept = [row for row in git.fields("ls-tree", "-z", parent) if is_governed(row.partition("\t")[2])]
     rows = (*project.trees.git.fields("ls-tree", "-z", tree), *kept)
-    return git.line("mktree", "-z", stdin=os.fsencode("".join(f"{row}\0" for row in rows)))
+    return git.line("mktree", "-z", stdin=terminated(rows))
 
 
 def subject(proposal: Pending) -> str:
@@ -52,4 +51,4 @@ def commit(project: Project, message: str, tree: str, parent: str, blobs: Mappin
 
 
 def index_rows(blobs: Mapping[str, str]) -> bytes:
-    return os.fsencode("".join(f"{FILE} {blob}\t{path}\0" for path, blob in blobs.items()))
+    return terminated(f"{FILE} {blob}\t{path}" for path, blob in blobs.items())

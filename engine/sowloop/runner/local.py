@@ -72,8 +72,8 @@ class LocalSteps:
             examination.forget()  # someone will mend the cause, and it may be one that a digest can't show
         else:
             examination.remember()
-        change = unchanged(bench.base, bench.blobs)
-        return Evidence(sandbox=bench.sandbox.name, change=change, setup=setup, runs=examination.runs)
+        change, conduct = unchanged(bench.base, bench.blobs), Conduct(notes=bench.loans.gaps)
+        return Evidence(sandbox=bench.sandbox.name, change=change, conduct=conduct, setup=setup, runs=examination.runs)
 
     def act(self, brief: Brief, baseline: Evidence) -> Work:
         hide = unreadable(self.bench.workshop.settings, self.bench.contract, self.job.allowed)

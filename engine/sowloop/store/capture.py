@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from sowloop.store.git import terminated
 from sowloop.store.trees import EXECUTABLE, FILE, LINK, SUBMODULE, Leaf, Trees
 from sowloop.store.workspace import Drift, Workspace, unlock
 
@@ -44,7 +45,7 @@ def ignored_by(trees: Trees, base: str) -> Iterator[Ignored]:
             if not rules.exists():
                 _write_rules(trees, base, rules)
             git = trees.git.having(GIT_WORK_TREE=rules)
-            asked = os.fsencode("".join(f"./{path}\0" for path in paths))
+            asked = terminated(f"./{path}" for path in paths)
             litter = f"core.excludesFile={folder}/litter"
             found = git.fields(
                 "-C", rules, "-c", litter, "check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1)
@@ -155,13 +156,12 @@ def _store(workspace: Workspace, modes: dict[str, int]) -> dict[str, Leaf]:
     for path in files:
         if not modes[path] & stat.S_IRUSR:
             os.chmod(folder / path, modes[path] | stat.S_IRUSR)
-    ids = trees.put_files([folder / path for path in files])
+    pointers = {path: id for path in files if (id := workspace.pointer_to(path))}
+    stored = [path for path in files if path not in pointers]
+    ids = pointers | dict(zip(stored, trees.put_files([folder / path for path in stored]), strict=True))
     return {
         **{path: Leaf(LINK, trees.put(os.fsencode(os.readlink(folder / path)))) for path in links},
-        **{
-            path: Leaf(EXECUTABLE if modes[path] & stat.S_IXUSR else FILE, id)
-            for path, id in zip(files, ids, strict=True)
-        },
+        **{path: Leaf(EXECUTABLE if modes[path] & stat.S_IXUSR else FILE, id) for path, id in ids.items()},
     }
 
 

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -89,3 +89,8 @@ class Git:
     def stream(self, *args: str, stdin: int) -> "subprocess.Popen[bytes]":
         command = ["git", *_INERT, *args]
         return subprocess.Popen(command, cwd=self.cwd, env=self.env, stdin=stdin, stdout=subprocess.PIPE)
+
+
+def terminated(rows: Iterable[str]) -> bytes:
+    """The input of a command that was given `-z`."""
+    return os.fsencode("".join(f"{row}\0" for row in rows))

@@ -17,7 +17,7 @@ from sowloop.model.errors import Denied, MachineFault
 from sowloop.model.paths import is_governed
 from sowloop.model.text import some
 from sowloop.store.files import locked, older, remove
-from sowloop.store.git import Git, GitFailed
+from sowloop.store.git import Git, GitFailed, terminated
 
 FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _LISTED = 16  # trees whose leaves are kept in memory
@@ -97,7 +97,7 @@ class Trees:
     def _without_governed(self, commit: str) -> str:
         self._fetch(commit)
         rows = [row for row in self.git.fields("ls-tree", "-z", commit) if not is_governed(row.partition("\t")[2])]
-        return self.git.line("mktree", "-z", "--missing", stdin=_terminated(rows))
+        return self.git.line("mktree", "-z", "--missing", stdin=terminated(rows))
 
     def holds(self, id: str) -> bool:
         return self.git.attempt("cat-file", "-e", id).returncode == 0
@@ -117,7 +117,7 @@ class Trees:
             return tree
         with self._index(tree) as git:
             rows = (f"{leaf.mode} {leaf.id}\t{path}" for leaf, path in wanted)
-            git.run("update-index", "-z", "--index-info", stdin=_terminated(rows))
+            git.run("update-index", "-z", "--index-info", stdin=terminated(rows))
             return git.line("write-tree", "--missing-ok")
 
     def graft(self, tree: str, source: str, paths: Iterable[str]) -> str:
@@ -163,6 +163,12 @@ class Trees:
         leaves = self.leaves(tree)
         held = [path for path in paths if path in leaves and leaves[path].mode != SUBMODULE]
         return dict(zip(held, self.contents([leaves[path].id for path in held]), strict=True))
+
+    def attribute(self, tree: str, name: str, paths: Iterable[str]) -> dict[str, str]:
+        """Its value for each path, by the tree's own .gitattributes."""
+        with self._index(tree) as git:
+            fields = git.fields("check-attr", "--cached", "-z", "--stdin", name, stdin=terminated(paths))
+        return dict(zip(fields[::3], fields[2::3], strict=True))
 
     def patch(self, old: str, new: str) -> bytes:
         if old == new:
@@ -218,7 +224,3 @@ class Trees:
 def c_quoted(path: Path) -> str:
     """As git reads a path that may hold any byte."""
     return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(path)) + '"'
-
-
-def _terminated(rows: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{row}\0" for row in rows))

@@ -4,8 +4,10 @@ Git never runs in it, since what an agent leaves there could steer git. A worksp
 next tree writes only what differs, and removes all that the last run left.
 """
 
+import hashlib
 import json
 import os
+import shutil
 import stat
 import time
 from collections import defaultdict
@@ -22,6 +24,9 @@ from sowloop.store.trees import EXECUTABLE, LINK, SUBMODULE, Leaf, Trees
 
 # The kernel sets ctime on every write, rename and change of mode, and no process can set it back.
 Stamp = tuple[int, int]
+
+Contents = Mapping[str, tuple[str, str]]
+"""By path: the id of a blob that is only a pointer, and a file on the host to lay wherever the path holds that blob."""
 
 _BUFFER = 4096  # naming a size spares each file a system call that asks whether it is a terminal
 
@@ -40,6 +45,7 @@ class Workspace:
         self.trees = trees
         self.tree: str | None = None
         self._leaves: Mapping[str, Leaf] = {}
+        self._contents: Contents = {}
         self._files: defaultdict[str, dict[str, Stamp]] = defaultdict(dict)  # by folder, then by name
         self._folders: set[str] = set()
         self._left: Drift | None = None  # as it was handed back, if it was inspected then
@@ -47,6 +53,18 @@ class Workspace:
     def holds(self, path: str) -> bool:
         """Whether the tree has a file at this path, or any below it."""
         return self._is_file(path) or (path in self._folders and path not in self._leaves)
+
+    @property
+    def filled(self) -> list[str]:
+        """The paths at which content stands for a pointer."""
+        return [
+            path for path, (id, _) in self._contents.items() if path in self._leaves and self._leaves[path].id == id
+        ]
+
+    def pointer_to(self, path: str) -> str | None:
+        """The blob that stands for this file, if it is content that was laid for one."""
+        id, source = self._contents.get(path, (None, None))
+        return id if source and _digest(source) == _digest(f"{self.folder}/{path}") else None
 
     def drift(self, *, final: bool = False) -> Drift:
         """With `final`, nothing more will run or write here before the next `lay`, which then needn't look again."""
@@ -89,7 +107,7 @@ class Workspace:
                 drift.strangers.append(path)
         return below
 
-    def lay(self, tree: str) -> None:
+    def lay(self, tree: str, contents: Contents) -> None:
         """Make the folder hold this tree and nothing else."""
         drift, self._left = self._left or self.drift(), None
         for path in drift.strangers:
@@ -97,7 +115,8 @@ class Workspace:
         before, self._leaves = self._leaves, self._leaves if tree == self.tree else self.trees.leaves(tree)
         changed = set() if before is self._leaves else {path for path, _ in before.items() ^ self._leaves.items()}
         self.tree = None  # until it is whole
-        stale = changed.union(drift.touched)
+        stale = changed.union(drift.touched, (path for path, _ in self._contents.items() ^ contents.items()))
+        self._contents = contents
         for path in stale:
             folder, _, name = path.rpartition("/")
             if self._files[folder].pop(name, None):
@@ -131,7 +150,8 @@ class Workspace:
 
     def save(self, path: Path) -> None:
         """Note what was laid, so that after a crash `load` can still tell what was done to it."""
-        path.write_text(json.dumps({"folder": str(self.folder), "tree": self.tree, "files": self._files}))
+        laid = {"folder": str(self.folder), "tree": self.tree, "files": self._files, "contents": self._contents}
+        path.write_text(json.dumps(laid))
 
     @classmethod
     def load(cls, path: Path, trees: Trees) -> Self:
@@ -142,6 +162,7 @@ class Workspace:
         workspace.tree, workspace._leaves = saved["tree"], trees.leaves(saved["tree"])
         for folder, files in saved["files"].items():
             workspace._files[folder] = {name: (ctime, inode) for name, (ctime, inode) in files.items()}
+        workspace._contents = {path: (id, source) for path, (id, source) in saved["contents"].items()}
         workspace._folders = _folders_of(workspace._leaves)
         return workspace
 
@@ -173,12 +194,12 @@ class Workspace:
             target, mode = f"{self.folder}/{path}", leaves[path].mode
             if mode == LINK:
                 os.symlink(os.fsdecode(data), target)
-            else:
-                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-                with open(
-                    os.open(target, flags, 0o755 if mode == EXECUTABLE else 0o644), "wb", buffering=_BUFFER
-                ) as file:
-                    file.write(data)
+                continue
+            handle = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if mode == EXECUTABLE else 0o644)
+            with open(handle, "wb", buffering=_BUFFER) as file:
+                file.write(data)
+            if (content := self._contents.get(path)) and content[0] == leaves[path].id:
+                shutil.copyfile(content[1], target)
         return paths
 
     def _stamp(self, paths: list[str]) -> None:
@@ -204,6 +225,11 @@ def unlock(folder: str) -> None:
         for name in os.listxattr(folder):
             if not name.startswith("security."):
                 os.removexattr(folder, name)
+
+
+def _digest(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _folders_of(leaves: Mapping[str, Leaf]) -> set[str]:

@@ -20,6 +20,4 @@ def survey(checkout: Checkout) -> Findings:
     ]
     # A workspace has an empty folder for each, so the checkout's copy is lent.
     found.read += [literal(path) for path in checkout.submodules]
-    if "filter=lfs" in checkout.text(".gitattributes"):
-        found.notes.append("Runs see a Git LFS file as its pointer. `sowloop doctor` names any test that this breaks.")
     return found

@@ -66,5 +66,3 @@ def _causes(bench: Bench, output: str) -> Iterator[str]:
         yield f"runs don't get ${some(named)}; add it to `env` in sowloop.yaml, or to `grants.env` if it is a secret"
     if _OFFLINE.search(output):
         yield "runs have no network; fetch dependencies beforehand or in `setup`, or add the host to `grants.network`"
-    if "git-lfs.github.com/spec" in output or git.fields("ls-files", "-z", "--", ":(attr:filter=lfs)"):
-        yield "runs see a Git LFS file as its pointer, so tests that read one fail there and guard nothing"

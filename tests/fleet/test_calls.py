@@ -7,14 +7,14 @@ from types import SimpleNamespace
 import pytest
 
 from fleet.rig import until
-from sowloop.fleet.home import Home
-from sowloop.fleet.letters import Request
-from sowloop.fleet.line import Line
+from sowloop.fleet.coordinator.dispatch import Dispatcher, Task
+from sowloop.fleet.coordinator.patience import Halted
+from sowloop.fleet.coordinator.spending import Spending
 from sowloop.fleet.messages import Answer, Call, Hello, Offer
 from sowloop.fleet.parcels import Parcel, Store
-from sowloop.fleet.posting import Errand, Posting
-from sowloop.fleet.tab import Tab
-from sowloop.fleet.watch import Halted
+from sowloop.fleet.requests import Request
+from sowloop.fleet.worker.client import Client
+from sowloop.fleet.worker.folder import WorkerFolder
 from sowloop.loop.meter import OrderMeter, Purse
 from sowloop.model.data import digest
 from sowloop.model.errors import BadEvidence
@@ -28,8 +28,8 @@ RUN, WORKER = "0" * 64, str(Signer().public)
 
 @pytest.fixture
 def step(tmp_path):
-    """A step that is waiting for a worker. Its result is the stay whose reply was taken."""
-    office = SimpleNamespace(
+    """A step that is waiting for a worker. Its result is the lease whose reply was taken."""
+    service = SimpleNamespace(
         listeners={},
         store=Store(str(tmp_path)),
         fleet=SimpleNamespace(patience=60),
@@ -39,20 +39,22 @@ def step(tmp_path):
     )
     purse = Purse(Usage())
     reins = Reins(OrderMeter(Budget(), purse, Purse(Usage())), Event(), lambda doing: None)
-    posting = Posting(office, RUN, reins, Tab(reins.meter, lambda owed: None))
-    errand = Errand(Request(step="baseline", number=1), True, lambda host: None, lambda *_: Parcel(b""))
+    dispatcher = Dispatcher(service, RUN, reins, Spending(reins.meter, lambda: None))
+    task = Task(Request(step="baseline", number=1), True, lambda host: None, lambda *_: Parcel(b""))
 
-    def call(stay, about, **fields):
-        return office.listeners[RUN](Call(worker=WORKER, run=RUN, stay=stay, number=0, keys=0, about=about, **fields))
+    def call(lease, about, **fields):
+        return service.listeners[RUN](
+            Call(worker=WORKER, run=RUN, lease=lease, number=0, keys=0, about=about, **fields)
+        )
 
-    def hello(stay, attempt, turn=1):
-        return call(stay, "hello", hello=Hello(turn=turn, attempt=attempt))
+    def hello(lease, attempt, turn=1):
+        return call(lease, "hello", hello=Hello(turn=turn, attempt=attempt))
 
     with ThreadPoolExecutor() as threads:
-        done = threads.submit(posting.perform, errand, lambda call, host: call.stay)
+        done = threads.submit(dispatcher.perform, task, lambda call: call.lease)
         yield SimpleNamespace(call=call, hello=hello, done=done, purse=purse)
         reins.cancel.set()
-    posting.close()
+    dispatcher.close()
 
 
 def test_only_the_latest_attempt_is_heard(step):
@@ -74,7 +76,7 @@ def test_a_call_that_comes_twice_counts_once(step):
 
 def test_a_job_that_keeps_losing_its_worker_is_stopped(step):
     for attempt in range(1, 5):
-        step.hello(f"stay-{attempt}", attempt)
+        step.hello(f"lease-{attempt}", attempt)
     until(step.done.done)
     with pytest.raises(Halted, match="lost 3 times"):
         step.done.result()
@@ -83,15 +85,15 @@ def test_a_job_that_keeps_losing_its_worker_is_stopped(step):
 def test_a_worker_takes_only_the_engines_answer_to_this_very_call(bare):
     genesis = bare.entries()[0]
     engine = Signer.from_pem(bare.project.engine_key.read_text())
-    offer = Offer(origin=genesis.place.origin, run=RUN, turn=1, desk="", patience_ms=0)
+    offer = Offer(origin=genesis.place.origin, run=RUN, turn=1, call_queue="", patience_ms=0)
 
     def answered(wire, signer):
         said = Answer(word="yes", to=digest(wire.encode()), keys=keys).signed(signer)
         temporal.wait = lambda exchange: exchange.close() or said
 
-    with Home(bare.folder / "worker", bare.key.public) as home:
+    with WorkerFolder(bare.folder / "worker", bare.key.public) as home:
         temporal, cancel, keys = SimpleNamespace(), Event(), (genesis.body.warrant,)
-        line = Line(temporal, home, offer, cancel)
+        line = Client(temporal, home, offer, cancel)
         wire = line.draft("allows")
         answered(wire, Signer())
         with pytest.raises(BadEvidence, match="signature is not by"):

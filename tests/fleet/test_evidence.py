@@ -6,19 +6,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from sowloop.fleet.customs import Customs
-from sowloop.fleet.letters import Reply, Request
+from sowloop.fleet.coordinator.intake import Intake
+from sowloop.fleet.coordinator.service import KeysInForce
+from sowloop.fleet.coordinator.spending import Spending
 from sowloop.fleet.messages import Answer, Call
-from sowloop.fleet.office import KeysInForce
 from sowloop.fleet.parcels import Parcel, Store
-from sowloop.fleet.tab import Tab
-from sowloop.fleet.visit import Visit
+from sowloop.fleet.requests import Reply, Request
+from sowloop.fleet.worker.steps import SignedSteps
+from sowloop.judge.stage import Guarded
 from sowloop.judge.workshop import Workshop
 from sowloop.ledger.ledger import Ledger
 from sowloop.loop.meter import OrderMeter, Purse
 from sowloop.model.attestation import attest, delivery, findings, verify_attested
 from sowloop.model.errors import BadEvidence, Denied
-from sowloop.model.evidence import Evidence, Flag, Review
+from sowloop.model.evidence import Conduct, Evidence, Flag, Review
 from sowloop.model.keys import Signer
 from sowloop.model.records import Started
 from sowloop.model.terms import Budget
@@ -26,14 +27,14 @@ from sowloop.model.usage import Usage
 from sowloop.record.recorder import Recorder
 from sowloop.runner.job import Brief, Job, Reins
 from sowloop.store.witnessed import Witnessed
-from world import FIX, World
+from world import FIX, World, check
 
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     """One job, as two honest workers did it: `work` is the runner's, and `judged` the checker's."""
     world, runner, checker = World(tmp_path_factory.mktemp("job")), Signer(), Signer()
-    world.sow()
+    world.sow(contract=[check("kept", "cat src/farewell.txt")])
     world.item()
     for signer in (runner, checker):
         world.run("keys", "add-worker", signer.public)
@@ -42,21 +43,22 @@ def job(tmp_path_factory):
     contract, reins = Witnessed(project.blobs).contract(job.start.terms), Reins(None, Event(), lambda doing: None)
     with contextlib.closing(Ledger(project)) as ledger, ledger:
         keys = KeysInForce(ledger.keyring, (), Recorder(ledger).signer())
-    office = SimpleNamespace(project=project, store=Store(str(world.folder / "store")), keys=lambda: keys)
+    service = SimpleNamespace(project=project, store=Store(str(world.folder / "store")), keys=lambda: keys)
 
     def take(signer, **request):
-        with Visit.open(workshop, job, contract, reins, signer) as visit:
+        with SignedSteps.open(workshop, job, contract, reins, signer) as visit:
             return visit.take(Request(**request))
 
-    def reply(signer, **letter):
-        label = office.store.send(Parcel(Reply(**letter).encode()), keys.signer.public)
-        return Call(worker=str(signer.public), run=job.run, stay="", number=0, keys=0, about="reply", parcel=label)
+    def reply(signer, without=(), **said):
+        names = filter(project.blobs.__contains__, Reply(**said).blobs.difference(without))
+        label = service.store.send(Parcel.of(Reply(**said), project.blobs, names), keys.signer.public)
+        return Call(worker=str(signer.public), run=job.run, lease="", number=0, keys=0, about="reply", parcel=label)
 
     with Workshop.of(project, project.settings()) as workshop:
         work = take(runner, step="act", brief=Brief(agent="scripted", prompt="", tree=job.start.base.tree)).work
         given = Evidence(sandbox="", change=work.change, ran=work.ran)
         judged = take(checker, step="judge", evidence=given).evidence.but(ran=work.ran)
-        yield SimpleNamespace(**locals(), run=job.run, customs=Customs(office, job, contract))
+        yield SimpleNamespace(**locals(), run=job.run, intake=Intake(service, job, contract))
 
 
 def verify(job, evidence, run=None, keyring=None, **terms):
@@ -65,8 +67,8 @@ def verify(job, evidence, run=None, keyring=None, **terms):
 
 
 def test_honest_work_is_let_in_and_verifies(job):
-    assert job.customs.work(job.reply(job.runner, work=job.work)) == job.work
-    assert job.customs.judged(job.given, job.reply(job.checker, evidence=job.judged), None) == job.judged
+    assert job.intake.work(job.reply(job.runner, work=job.work)) == job.work
+    assert job.intake.judged(job.given, job.reply(job.checker, evidence=job.judged)) == job.judged
     verify(job, job.judged, checked_by="another_worker")
 
 
@@ -119,28 +121,52 @@ def test_audit_names_a_witness_that_the_engine_signed_and_no_worker_did(job):
 @pytest.mark.parametrize(
     ("lie", "why"),
     [
-        ({"changed": ()}, "not those that its patch changes"),
+        ({"changed": ()}, "changed paths disagree"),
         ({"edited": ()}, "not those that its patch changes"),
         ({"tree": "0" * 40}, "the patch gives tree"),
-        ({"patch": "0" * 64}, "can't be read"),
+        ({"patch": "0" * 64}, "didn't send it"),
     ],
 )
 def test_a_worker_that_signs_a_lie_about_its_change_is_refused(job, lie, why):
     change = job.work.change.but(**lie)
     work = job.work.but(change=change, ran=(attest(job.runner, "ran", job.run, delivery(change)),))
     with pytest.raises(BadEvidence, match=why):
-        job.customs.work(job.reply(job.runner, work=work))
+        job.intake.work(job.reply(job.runner, work=work))
 
 
 def test_so_is_one_that_leaves_a_run_out_or_hands_in_anothers_work(job):
     short = job.judged.but(runs=job.judged.runs[:-1])
     short = short.but(checked=attest(job.checker, "checked", job.run, findings(short)))
     with pytest.raises(BadEvidence, match="the rules call for"):
-        job.customs.judged(job.given, job.reply(job.checker, evidence=short), None)
+        job.intake.judged(job.given, job.reply(job.checker, evidence=short))
     with pytest.raises(BadEvidence, match="its own signature"):
-        job.customs.judged(job.given, job.reply(job.runner, evidence=job.judged), None)
+        job.intake.judged(job.given, job.reply(job.runner, evidence=job.judged))
     with pytest.raises(BadEvidence, match="its own signature"):
-        job.customs.work(job.reply(job.checker, work=job.work))
+        job.intake.work(job.reply(job.checker, work=job.work))
+
+
+def test_a_worker_can_name_no_blob_that_it_does_not_have(job):
+    private, work, run = job.project.blobs.put(b"another SOW's hidden check"), job.work, job.judged.runs[-1]
+    for naming in (
+        work.but(outbox=private),
+        work.but(conduct=work.conduct.but(trace=private)),
+        work.but(guarded=Guarded(detail=private)),
+        work.but(guarded=Guarded(runs=(run.but(report=private),))),
+    ):
+        with pytest.raises(BadEvidence, match="didn't send it"):
+            job.intake.work(job.reply(job.runner, without=[private], work=naming))
+    judged = job.judged.but(runs=(*job.judged.runs[:-1], run.but(output=private)))
+    judged = judged.but(checked=attest(job.checker, "checked", job.run, findings(judged)))
+    with pytest.raises(BadEvidence, match="didn't send it"):
+        job.intake.judged(job.given, job.reply(job.checker, without=[private], evidence=judged))
+    assert not Request(step="judge", evidence=job.given.but(conduct=Conduct(message=private))).blobs
+
+
+def test_an_honest_worker_names_no_output_that_it_has_pruned(job):
+    [before] = [run for run in job.take(job.checker, step="baseline").evidence.runs if run.output]
+    job.project.blobs.discard(before.output)
+    reply = job.take(job.checker, step="baseline")
+    assert (reply.blobs, all(run.reused for run in reply.evidence.runs)) == (set(), True)
 
 
 def test_a_checker_looks_at_the_change_for_itself(job):
@@ -164,7 +190,7 @@ def test_a_message_is_bound_to_its_signer_and_its_kind(job):
 
 
 def test_a_parcel_is_for_one_reader_and_any_altered_byte_is_refused(tmp_path):
-    store, reader, parcel = Store(str(tmp_path)), Signer(), Parcel(b"letter", {}, b"pack")
+    store, reader, parcel = Store(str(tmp_path)), Signer(), Parcel(b"text", (b"blob",), b"pack")
     label = store.send(parcel, reader.public)
     assert store.receive(label, reader) == parcel
     with pytest.raises(BadEvidence, match="not encrypted to"):
@@ -192,13 +218,13 @@ def test_a_sweep_removes_old_parcels_and_nothing_else(tmp_path):
 
 
 def test_a_lost_worker_may_spend_no_more_and_what_it_spent_is_a_floor():
-    purse, noted = Purse(Usage()), []
-    tab = Tab(OrderMeter(Budget(), purse, Purse(Usage())), noted.append)
-    tab.open("first")
-    tab.charge("first", Usage(calls=1, nano_usd=5))
-    assert noted[-1].written_off().lost == Usage(calls=1, nano_usd=5, unpriced=True)
-    tab.write_off()
-    tab.open("second")
-    assert (tab.allows("first"), tab.allows("second")) == (False, True)
-    tab.charge("second", Usage(calls=1, nano_usd=7))
-    assert (tab.settle(), purse.spent.nano_usd) == (Usage(calls=1, nano_usd=5, unpriced=True), 12)
+    purse = Purse(Usage())
+    spending = Spending(OrderMeter(Budget(), purse, Purse(Usage())), lambda: None)
+    spending.open("first")
+    spending.charge("first", Usage(calls=1, nano_usd=5))
+    spending.close(lost=True)
+    spending.open("second")
+    assert (spending.allows("first"), spending.allows("second")) == (False, True)
+    for lease in ("first", "second"):
+        spending.charge(lease, Usage(calls=1, nano_usd=7))
+    assert purse.spent == Usage(calls=2, nano_usd=12, unpriced=True)

@@ -6,13 +6,13 @@ from datetime import timedelta
 
 import pytest
 
-from sowloop.fleet.coordinator import Mandates
-from sowloop.fleet.home import Home
-from sowloop.fleet.trust import Casting, Trust
+from sowloop.fleet.coordinator.mandates import Mandates
+from sowloop.fleet.mandate import AgentSummary
+from sowloop.fleet.worker.folder import WorkerFolder
+from sowloop.fleet.worker.trust import Trust
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.errors import BadEvidence, BadUsage
 from sowloop.model.keys import Signer
-from sowloop.model.permissions import Permissions
 from sowloop.model.records import Genesis, Keys, Sealing
 from sowloop.runner.job import Job
 from sowloop.settings import Settings
@@ -74,20 +74,20 @@ def test_one_logs_keys_dont_pass_for_anothers(bare):
 def test_a_worker_never_goes_back_to_a_key_that_was_rotated(bare):
     old = warrants(bare)
     bare.run("keys", "rotate")
-    with Home(bare.folder / "worker", bare.key.public) as home:
+    with WorkerFolder(bare.folder / "worker", bare.key.public) as home:
         latest = home.follow(origin(bare), 0, warrants(bare))
-    with Home(bare.folder / "worker", bare.key.public) as home:
+    with WorkerFolder(bare.folder / "worker", bare.key.public) as home:
         assert home.follow(origin(bare), 0, old) == latest
         assert latest.keyring.engine != Trust().after(old, origin(bare), home.owner, None).keyring.engine
-    with Home(bare.folder / "worker", Signer().public) as home, pytest.raises(BadEvidence):
+    with WorkerFolder(bare.folder / "worker", Signer().public) as home, pytest.raises(BadEvidence):
         home.follow(origin(bare), 2, ())  # what it learnt under one pin counts for nothing under another
 
 
 def test_a_worker_keeps_its_key_and_its_folder_to_itself(tmp_path):
     owner = Signer().public
-    with Home(tmp_path / "w", owner) as home, pytest.raises(BadUsage, match="another worker is running"):
-        Home(tmp_path / "w", owner).__enter__()
-    with Home(tmp_path / "w", owner) as again:
+    with WorkerFolder(tmp_path / "w", owner) as home, pytest.raises(BadUsage, match="another worker is running"):
+        WorkerFolder(tmp_path / "w", owner).__enter__()
+    with WorkerFolder(tmp_path / "w", owner) as again:
         assert again.public_file.read_text().startswith(str(home.signer.public))
     assert (tmp_path / "w/worker.key").stat().st_mode & 0o077 == 0
 
@@ -101,8 +101,8 @@ def test_terms_that_the_engine_loosened_are_not(world, mandate):
     for forged, why in [
         (under(mandate, sow_text=loosened), "sow_altered"),
         (mandate.but(seals=()), "sow_unsigned"),
-        (under(mandate, item_seal="0" * 64), "not those that were sealed"),
-        (under(mandate, hidden=(("more.sh", "0" * 64),)), "not those that were sealed"),
+        (under(mandate, item_seal="0" * 64), "other terms than it names"),
+        (under(mandate, hidden=(("more.sh", "0" * 64),)), "other terms than it names"),
     ]:
         with pytest.raises(BadEvidence, match=why):
             believe(world, forged)
@@ -130,11 +130,11 @@ def test_a_job_brings_commands_and_rules_but_no_endpoint_and_no_keys_name(mandat
     theirs = Agent(command="theirs", api="openai", base_url="http://127.0.0.1:1/canary", key_env="CANARY")
     mine = Agent(command="mine", api="openai", base_url="http://127.0.0.1:2", key_env="MINE")
     agents = {
-        "both": Casting.for_agent(theirs),
-        "absent": Casting.for_agent(theirs),
-        "plain": Casting.for_agent(Agent(command="plain")),
+        "both": AgentSummary.for_agent(theirs),
+        "absent": AgentSummary.for_agent(theirs),
+        "plain": AgentSummary.for_agent(Agent(command="plain")),
     }
-    mandate = mandate.but(agents=agents, permissions=Permissions(deny=["read(a)"]))
+    mandate = mandate.but(agents=agents, deny=("read(a)",))
     assert b"canary" not in mandate.encode().lower()
     own = Settings(agents={"both": mine, "plain": mine}, path=["/mine"], permissions={"deny": "read(b)"})
     merged = mandate.settings(own)

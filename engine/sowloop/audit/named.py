@@ -30,6 +30,11 @@ def named_by(body: Body) -> Named:
     return named
 
 
+def named_in(evidence: Evidence) -> Named:
+    _add(named := Named(set(), set()), evidence)
+    return named
+
+
 def _add(named: Named, evidence: Evidence) -> None:
     conduct, review = evidence.conduct, evidence.review
     runs = (*evidence.runs, evidence.setup) if evidence.setup else evidence.runs

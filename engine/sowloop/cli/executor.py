@@ -8,7 +8,7 @@ from sowloop.settings import Settings
 from sowloop.store.project import Project
 
 if TYPE_CHECKING:
-    from sowloop.fleet.roll import Worker
+    from sowloop.fleet.roster import Worker
     from sowloop.runner.job import Executor
 
 
@@ -18,7 +18,7 @@ def executor_for(project: Project, settings: Settings) -> "AbstractContextManage
 
         return on_this_machine(project, settings)
     with needing("fleet"):
-        from sowloop.fleet.coordinator import Coordinator
+        from sowloop.fleet.coordinator.executor import Coordinator
     return Coordinator(project, settings)
 
 
@@ -27,5 +27,5 @@ def workers_of(project: Project, settings: Settings) -> "list[Worker]":
     if not settings.fleet:
         return []
     with needing("fleet"):
-        from sowloop.fleet.roll import workers
+        from sowloop.fleet.roster import workers
     return workers(project, settings.fleet)

@@ -1,7 +1,7 @@
 """What goes through Temporal, where anyone who can reach the server may read it, repeat it or make it up.
 
 A call is signed by its worker, and an answer by the engine. A call holds a random number that the worker drew for this
-stay, and an answer holds its call's digest, so no old answer is of any use. On the wire each is `SIGNATURE JSON`.
+lease, and an answer holds its call's digest, so no old answer is of any use. On the wire each is `SIGNATURE JSON`.
 """
 
 from datetime import date
@@ -19,7 +19,7 @@ class Offer(Record):
     origin: str
     run: Digest
     turn: Count  # among the offers of this run
-    desk: str  # the coordinator's task queue
+    call_queue: str  # the coordinator's task queue
     patience_ms: Count
 
 
@@ -61,8 +61,8 @@ class Call(_Signed):
 
     worker: str
     run: Digest
-    stay: str  # random
-    number: Count  # within the stay
+    lease: str  # random
+    number: Count  # within the lease
     keys: Count  # how many of the log's warrants about keys the worker has
     about: Literal["hello", "reply", "fault", "doing", "allows", "charge"]
     hello: Hello | None = None

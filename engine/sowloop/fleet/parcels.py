@@ -1,20 +1,17 @@
 """What goes through the store: a step, or its result, with the blobs and the git objects that the reader lacks.
 
-A parcel is a zip file, encrypted to its one reader and stored as `parcels-DAY/SHA256`. Its digest comes in a signed
+A parcel is MessagePack, encrypted to its one reader and stored as `parcels-DAY/SHA256`. Its digest comes in a signed
 message, so the store can neither read a parcel nor alter one unnoticed.
 """
 
-import io
-import re
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import Self
 
 import fsspec
+import msgspec
 from botocore.exceptions import BotoCoreError
 
 from sowloop.fleet.messages import Label
@@ -27,36 +24,17 @@ from sowloop.store.clock import now
 KEPT = timedelta(days=2)  # a parcel is read at once, unless its coordinator is down
 
 
-@dataclass(frozen=True)
-class Parcel:
-    letter: bytes
-    blobs: Mapping[str, bytes] = field(default_factory=dict)
-    pack: bytes = b""
+class Parcel(msgspec.Struct, frozen=True):
+    text: bytes  # a Request or a Reply
+    blobs: tuple[bytes, ...] = ()
+    pack: bytes = b""  # git objects
 
     @classmethod
-    def of(cls, letter: Record, blobs: Blobs, without: set[str], pack: bytes = b"") -> Self:
-        """With each blob that the letter names, but for some."""
-        text = letter.encode()
-        named = {name.decode() for name in re.findall(rb'"([0-9a-f]{64})"', text)} - without
-        return cls(text, {name: blobs.get(name) for name in sorted(named) if name in blobs}, pack)
+    def of(cls, said: Record, blobs: Blobs, names: Iterable[str], pack: bytes = b"") -> Self:
+        return cls(said.encode(), tuple(map(blobs.get, sorted(names))), pack)
 
-    def encode(self) -> bytes:
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            archive.writestr("letter", self.letter)
-            archive.writestr("pack", self.pack)
-            for name, data in self.blobs.items():
-                archive.writestr(f"blobs/{name}", data, zipfile.ZIP_DEFLATED, compresslevel=1)
-        return buffer.getvalue()
-
-    @classmethod
-    def decode(cls, data: bytes) -> Self:
-        try:
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                blobs = [archive.read(name) for name in archive.namelist() if name.startswith("blobs/")]
-                return cls(archive.read("letter"), {digest(blob): blob for blob in blobs}, archive.read("pack"))
-        except (zipfile.BadZipFile, KeyError) as error:
-            raise BadEvidence("encoding", f"not a parcel: {error}") from None
+    def by_digest(self) -> dict[str, bytes]:
+        return {digest(blob): blob for blob in self.blobs}
 
 
 class Store:
@@ -66,7 +44,7 @@ class Store:
         self._opened: date | None = None
 
     def send(self, parcel: Parcel, reader: PublicKey) -> Label:
-        box = reader.encrypt(parcel.encode())
+        box = reader.encrypt(msgspec.msgpack.encode(parcel))
         label = Label(day=self.open_day(), digest=digest(box), size=len(box))
         with self._faults():
             self._files.pipe_file(self._path(label), box)
@@ -83,7 +61,10 @@ class Store:
                 ) from None
         if digest(box) != label.digest:
             raise BadEvidence("blob", f"parcel {label.digest[:12]} was altered in {self.url}")
-        return Parcel.decode(reader.decrypt(box))
+        try:
+            return msgspec.msgpack.decode(reader.decrypt(box), type=Parcel)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise BadEvidence("encoding", f"not a parcel: {error}") from None
 
     def open_day(self) -> date:
         """See that today's parcels have a place."""

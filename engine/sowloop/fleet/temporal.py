@@ -1,4 +1,4 @@
-"""The connection to Temporal, and the two workflows. The coordinator hosts both; a worker runs only stays."""
+"""The connection to Temporal, and the two workflows. The coordinator hosts both; a worker runs only leases."""
 
 import asyncio
 import threading
@@ -21,7 +21,7 @@ from sowloop.model.errors import MachineFault
 
 T = TypeVar("T")
 
-STAY, ANSWER = "stay", "answer"  # the activities
+LEASE, ANSWER = "lease", "answer"  # the activities
 ANSWER_WITHIN = 5  # seconds; after that the answer is "", and the worker calls again
 RPC = timedelta(seconds=5)
 
@@ -39,14 +39,14 @@ class JobWorkflow:
 
     @workflow.signal
     def recall(self) -> None:
-        """Not Temporal's own cancellation, which drops the result of a stay that ends in the same instant."""
+        """Not Temporal's own cancellation, which drops the result of a lease that ends in the same instant."""
         self.recalled = True
 
     @workflow.run
     async def run(self, offer: str, task_queue: str, heartbeat: float) -> str:
         """Returns the worker's last reply, which a coordinator that died could not take."""
-        stay: workflow.ActivityHandle[str] = workflow.start_activity(
-            STAY,
+        lease: workflow.ActivityHandle[str] = workflow.start_activity(
+            LEASE,
             offer,
             task_queue=task_queue,
             start_to_close_timeout=timedelta(days=365),  # the budgets bound it
@@ -54,9 +54,9 @@ class JobWorkflow:
             retry_policy=RetryPolicy(timedelta(milliseconds=200), 1.5, timedelta(seconds=2)),
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
-        await workflow.wait_condition(lambda: self.recalled or stay.done())
-        stay.cancel()
-        return await stay
+        await workflow.wait_condition(lambda: self.recalled or lease.done())
+        lease.cancel()
+        return await lease
 
 
 @workflow.defn(name="sowloop.Call", sandboxed=False)

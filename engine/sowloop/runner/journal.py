@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+from sowloop.harness.tracer import TRACE
 from sowloop.judge.site import Site
 from sowloop.model.data import digest
 from sowloop.model.errors import BadEvidence
 from sowloop.runner.job import Job, Work
+from sowloop.store.blobs import Blobs
 from sowloop.store.capture import Captured, capture, ignored_by
 from sowloop.store.files import remove
 from sowloop.store.trees import Trees
@@ -25,6 +27,7 @@ class Journal:
         self.receipts = self._run.with_suffix(".receipts")  # beside it, since each stint of a mode begins it afresh
         self.remote = self._run / "remote"  # a coordinator's notes on work that is being done elsewhere
         self.agent = self._item / "agent"  # the harness's own: it passes from one run of an item to the next
+        self.trace = self.agent / TRACE
 
     @property
     def begun(self) -> bool:
@@ -40,6 +43,12 @@ class Journal:
     def end(self, work: Work) -> None:
         (self._run / "work").write_bytes(work.encode())
         (self._run / "workspace").unlink()
+
+    def keep_trace(self, name: str | None, blobs: Blobs) -> None:
+        """A trace from another machine, from which an agent that was suspended takes its conversation up."""
+        if name:
+            self.agent.mkdir(parents=True, exist_ok=True)
+            self.trace.write_bytes(blobs.get(name))
 
     def work(self) -> Work | None:
         """What the agent delivered, if it came to its end."""

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from sowloop.harness.diagnosis import Diagnosis, diagnose
 from sowloop.harness.trace import Step, read_steps
-from sowloop.harness.tracer import TRACE
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.evidence import Run
 from sowloop.model.records import WorkOrder
@@ -34,7 +33,7 @@ def traced(ledger: Ledger, name: str) -> Traced:
             return _witnessed(ledger, order, ledger.entry(order.run).place.time, ledger.entry(id).place.time)
     journal, steps = Journal(ledger.project.state, Job(run=live.id, start=live.start)), []
     with suppress(FileNotFoundError):  # the agent has yet to start, or the run has just ended
-        steps = read_steps((journal.agent / TRACE).read_bytes()) if journal.begun else []
+        steps = read_steps(journal.trace.read_bytes()) if journal.begun else []
     return Traced(live.start.terms.item, live.id, steps)
 
 

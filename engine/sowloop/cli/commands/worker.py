@@ -25,9 +25,9 @@ def run(args: Namespace) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     with needing("fleet"):
-        from sowloop.fleet.home import Home
-        from sowloop.fleet.worker import work
-    with Home(args.dir, owner) as home:
+        from sowloop.fleet.worker.folder import WorkerFolder
+        from sowloop.fleet.worker.process import work
+    with WorkerFolder(args.dir, owner) as home:
         _say(f"this is worker {home.signer.public.fingerprint}")
         if not home.admitted:
             _say(f"an owner admits it with `sowloop keys add-worker`, on a copy of {home.public_file}")

@@ -5,16 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from sowloop.fleet.letters import Reply, Request
+from sowloop.fleet.requests import Reply, Request
 from sowloop.harness.permissions.enforcement import unenforceable
-from sowloop.harness.tracer import TRACE
 from sowloop.judge.bench import Bench
 from sowloop.judge.change import describe, unchanged
 from sowloop.judge.workshop import Workshop
 from sowloop.model.attestation import attest, delivery, findings
 from sowloop.model.contract import Contract
 from sowloop.model.errors import BadEvidence, Denied
-from sowloop.model.evidence import Change, Evidence
+from sowloop.model.evidence import Change, Evidence, Run
 from sowloop.model.keys import Signer
 from sowloop.runner.job import Brief, Job, Reins, Work
 from sowloop.runner.journal import Journal
@@ -22,7 +21,7 @@ from sowloop.runner.local import LocalSteps
 
 
 @dataclass
-class Visit:
+class SignedSteps:
     steps: LocalSteps
     signer: Signer
     baseline: Evidence | None = None  # as this worker saw it: it vouches for no run of another's
@@ -48,6 +47,9 @@ class Visit:
             return Reply(work=self._act(request.brief, request.trace))
         self.baseline = self.baseline or self.steps.baseline()
         evidence = self._judge(self.baseline, request.evidence) if request.evidence else self.baseline
+        evidence = evidence.but(
+            setup=evidence.setup and self._held(evidence.setup), runs=tuple(map(self._held, evidence.runs))
+        )
         return Reply(
             evidence=evidence.but(checked=attest(self.signer, "checked", self.steps.job.run, findings(evidence)))
         )
@@ -56,13 +58,17 @@ class Visit:
         bench, journal = self.steps.bench, self.steps.journal
         if brief.agent:
             self._vet(brief.agent)
-        if trace:
-            journal.agent.mkdir(parents=True, exist_ok=True)
-            (journal.agent / TRACE).write_bytes(bench.blobs.get(trace))
+        journal.keep_trace(trace, bench.blobs)
         unseen = Evidence(sandbox=bench.sandbox.name, change=unchanged(bench.base, bench.blobs))
         work = self.steps.act(brief, self.baseline or unseen)
         self.delivered = work.change
+        if work.guarded:
+            work = work.but(guarded=work.guarded.but(runs=tuple(map(self._held, work.guarded.runs))))
         return work.but(ran=(attest(self.signer, "ran", self.steps.job.run, delivery(work.change)),))
+
+    def _held(self, run: Run) -> Run:
+        """A result that is reused may have outlasted its output, and a reply names no blob that it doesn't bring."""
+        return run if run.output is None or run.output in self.steps.bench.blobs else run.but(output=None)
 
     def _vet(self, agent: str) -> None:
         """The coordinator vetted its own idea of the agent, and this worker's may differ."""

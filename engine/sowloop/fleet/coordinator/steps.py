@@ -4,15 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from sowloop.fleet.customs import Customs
-from sowloop.fleet.letters import Request
+from sowloop.fleet.coordinator.dispatch import Assignee, Dispatcher, Task
+from sowloop.fleet.coordinator.intake import Intake
+from sowloop.fleet.coordinator.patience import Halted
+from sowloop.fleet.coordinator.service import Service
+from sowloop.fleet.coordinator.spending import Spending
+from sowloop.fleet.mandate import Mandate
 from sowloop.fleet.messages import Call
-from sowloop.fleet.office import Office
-from sowloop.fleet.posting import Errand, Host, Posting
-from sowloop.fleet.tab import Owed, Tab
-from sowloop.fleet.trust import Mandate
-from sowloop.fleet.watch import Halted
-from sowloop.harness.tracer import TRACE
+from sowloop.fleet.parcels import Parcel
+from sowloop.fleet.requests import Request
 from sowloop.judge.site import Cancelled
 from sowloop.model.contract import Contract
 from sowloop.model.data import Record
@@ -21,7 +21,6 @@ from sowloop.runner.job import Brief, Reins, Work
 from sowloop.runner.journal import Journal
 from sowloop.settings import Settings
 from sowloop.settings.agents import for_attempt
-from sowloop.store.blobs import Blobs
 from sowloop.store.files import remove, write_durably
 
 T = TypeVar("T")
@@ -31,41 +30,42 @@ class Notes(Record):
     """All that a coordinator would need to witness a job, if it died now."""
 
     work: Work  # the last that was delivered
-    owed: Owed = Owed()
     awaited: int = 0  # the step whose agent is at work, if one is
 
 
 class FleetSteps:
-    def __init__(self, office: Office, settings: Settings, mandate: Mandate, contract: Contract, reins: Reins) -> None:
+    def __init__(
+        self, service: Service, settings: Settings, mandate: Mandate, contract: Contract, reins: Reins
+    ) -> None:
         job = mandate.job
-        self._project, self._settings, self._mandate, self._contract = office.project, settings, mandate, contract
+        self._project, self._settings, self._mandate, self._contract = service.project, settings, mandate, contract
         self._cancel = reins.cancel
-        self._customs = Customs(office, job, contract)
-        self._journal = Journal(office.project.state, job)
-        self._work = Work(change=self._customs.unchanged, conduct=Conduct())
+        self._intake = Intake(service, job, contract)
+        self._journal = Journal(service.project.state, job)
+        self._work = Work(change=self._intake.unchanged, conduct=Conduct())
         self._request = Request(step="baseline")
-        self._tab = Tab(reins.meter, self._note)
-        self._posting = Posting(office, job.run, reins, self._tab)
+        self._spending = Spending(reins.meter, self._before_spending)
+        self._dispatcher = Dispatcher(service, job.run, reins, self._spending)
         self._reported = 0  # losses
 
     def close(self) -> None:
-        self._posting.close()
+        self._dispatcher.close()
 
     def baseline(self) -> Evidence:
         try:
-            return self._perform(Request(step="baseline"), self._customs.baseline)
+            return self._perform(Request(step="baseline"), self._intake.baseline)
         except Halted as halted:
             return Evidence(sandbox="", change=self._work.change, conduct=halted.conduct)
 
     def act(self, brief: Brief, baseline: Evidence) -> Work:
-        blobs, trace = self._project.blobs, self._journal.agent / TRACE
+        blobs, trace = self._project.blobs, self._journal.trace
         if not brief.resume:
             remove(trace)
         earlier = blobs.put(trace.read_bytes()) if trace.exists() else None
         last = self._work = Work(change=self._work.change, conduct=Conduct(), ran=self._work.ran)
         try:
             work = self._perform(
-                self._on(brief.tree, Request(step="act", brief=brief, trace=earlier)), self._customs.work
+                self._on(brief.tree, Request(step="act", brief=brief, trace=earlier)), self._intake.work
             )
             work = work.but(ran=(*last.ran, *work.ran))
         except Halted as halted:
@@ -75,8 +75,8 @@ class FleetSteps:
         if work.conduct.halt == "cancelled" and not self._cancel.is_set():
             work = work.but(conduct=work.conduct.but(halt="interrupted", message="its worker was stopped"))
         self._work = work.but(conduct=self._with_losses(work.conduct))
-        keep_trace(self._journal, self._work, blobs)
-        self._note(Owed(), awaiting=False)
+        self._journal.keep_trace(self._work.conduct.trace, blobs)
+        self._note(0)
         return self._work
 
     def judge(self, evidence: Evidence) -> Evidence:
@@ -87,7 +87,7 @@ class FleetSteps:
         asked = Evidence(sandbox="", change=given.change, conduct=conduct)
         request = Request(step="judge", tree=given.change.tree, patch=given.change.patch, evidence=asked)
         try:
-            judged = self._perform(request, partial(self._customs.judged, given))
+            judged = self._perform(request, partial(self._intake.judged, given))
         except Halted as halted:
             judged = given.but(conduct=given.conduct.but(halt=halted.conduct.halt, message=halted.conduct.message))
         return judged.but(conduct=self._with_losses(judged.conduct))
@@ -96,44 +96,53 @@ class FleetSteps:
         patch = self._project.trees.patch(self._mandate.job.start.base.tree, tree)
         return request.but(tree=tree, patch=self._project.blobs.put(patch))
 
-    def _perform(self, request: Request, accept: Callable[[Call, Host], T]) -> T:
+    def _perform(self, request: Request, accept: Callable[[Call], T]) -> T:
         hidden = tuple(blob for _, blob in self._mandate.job.start.terms.hidden) if request.checks else ()
         request = self._request = request.but(number=self._request.number + 1, hidden=hidden)
         reviewed = request.step == "judge" and self._contract.validation == "reviewer"
         spends = reviewed or bool(request.brief and request.brief.agent)
-        errand = Errand(request, spends, partial(self._unfit, request), partial(self._customs.wrap, self._mandate))
+        task = Task(request, spends, partial(self._unfit, request), self._wrap)
         try:
-            return self._posting.perform(errand, accept)
+            return self._dispatcher.perform(task, accept)
         except (Halted, Cancelled):
-            self._tab.write_off()
+            self._spending.close(lost=True)
             raise
 
-    def _unfit(self, request: Request, host: Host) -> str | None:
+    def _unfit(self, request: Request, assignee: Assignee) -> str | None:
         start, mandate = self._mandate.job.start, self._mandate
         if request.step != "judge":
             first = (request.brief and request.brief.agent) or start.agent
             needed: str | None = for_attempt(self._settings.agents, first, start.attempt)
-        elif self._contract.sow.checked_by == "another_worker" and host.worker in (a.worker for a in self._work.ran):
+        elif self._contract.sow.checked_by == "another_worker" and assignee.worker in (
+            a.worker for a in self._work.ran
+        ):
             return "it ran the agent, and the SOW requires another worker for the checks"
         else:
             needed = mandate.reviewer if self._contract.validation == "reviewer" else None
-        if needed and mandate.agents[needed].modelled and needed not in host.hello.agents:
+        if needed and mandate.agents[needed].modelled and needed not in assignee.hello.agents:
             return f"its own sowloop.yaml must say where the model of {needed} is"
         return None
 
     def _with_losses(self, conduct: Conduct) -> Conduct:
-        losses = self._posting.losses[self._reported :]
+        losses = self._dispatcher.losses[self._reported :]
         self._reported += len(losses)
         notes = (*conduct.notes, *(f"a step was taken from worker {loss}" for loss in losses))
-        return conduct.but(usage=conduct.usage + self._tab.settle(), notes=notes)
+        return conduct.but(notes=notes)
 
-    def _note(self, owed: Owed, *, awaiting: bool = True) -> None:
-        awaited = self._request.number if awaiting and self._request.step == "act" else 0
-        write_durably(self._journal.remote, Notes(work=self._work, owed=owed, awaited=awaited).encode())
+    def _note(self, awaited: int) -> None:
+        write_durably(self._journal.remote, Notes(work=self._work, awaited=awaited).encode())
 
+    def _before_spending(self) -> None:
+        if self._request.step == "act":
+            self._note(self._request.number)
 
-def keep_trace(journal: Journal, work: Work, blobs: Blobs) -> None:
-    """An agent that was suspended takes its conversation up from its trace, on whichever worker comes next."""
-    if work.conduct.trace and work.conduct.trace in blobs:
-        journal.agent.mkdir(parents=True, exist_ok=True)
-        (journal.agent / TRACE).write_bytes(blobs.get(work.conduct.trace))
+    def _wrap(self, request: Request, assignee: Assignee) -> Parcel:
+        """With the job itself and its base, unless the worker has them."""
+        trees, base, pack = self._project.trees, self._mandate.job.start.base.tree, b""
+        if not assignee.briefed:
+            assignee.briefed, request = True, request.but(mandate=self._mandate)
+            if base not in assignee.hello.bases:
+                pack = trees.pack(base, next(filter(trees.holds, assignee.hello.bases), None))
+        names = request.blobs - assignee.has
+        assignee.has |= names
+        return Parcel.of(request, self._project.blobs, names, pack)

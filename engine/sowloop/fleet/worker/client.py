@@ -1,4 +1,4 @@
-"""A worker's calls to its coordinator, during one stay."""
+"""A worker's calls to its coordinator, during one lease."""
 
 import asyncio
 import itertools
@@ -14,9 +14,9 @@ from temporalio.client import WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
-from sowloop.fleet.home import Home
 from sowloop.fleet.messages import Answer, Call, Offer
 from sowloop.fleet.temporal import ANSWER_WITHIN, RPC, CallWorkflow, Connection
+from sowloop.fleet.worker.folder import WorkerFolder
 from sowloop.model.data import digest
 from sowloop.model.errors import BadEvidence
 from sowloop.model.usage import Usage
@@ -25,25 +25,25 @@ _TRY = timedelta(seconds=ANSWER_WITHIN + 3)
 
 
 class Over(Exception):
-    """The coordinator has no more for this stay, or can't be reached."""
+    """The coordinator has no more for this lease, or can't be reached."""
 
 
 class Declined(Exception):
     """The job is for another worker."""
 
 
-class Line:
+class Client:
     """It is also the job's Meter. Where no answer comes, nothing more is spent and the job is stopped."""
 
-    def __init__(self, connection: Connection, home: Home, offer: Offer, cancel: Event) -> None:
+    def __init__(self, connection: Connection, home: WorkerFolder, offer: Offer, cancel: Event) -> None:
         self._connection, self._home, self._offer, self._cancel = connection, home, offer, cancel
-        self._stay = secrets.token_hex(16)
+        self._lease = secrets.token_hex(16)
         self._numbers = itertools.count()
 
     def draft(self, about: str, **fields: Any) -> str:
         known = self._home.trust(self._offer.origin).warrants
         signer = self._home.signer
-        where = {"worker": str(signer.public), "run": self._offer.run, "stay": self._stay, "keys": known}
+        where = {"worker": str(signer.public), "run": self._offer.run, "lease": self._lease, "keys": known}
         return Call.of({**where, "number": next(self._numbers), "about": about, **fields}).signed(signer)
 
     def call(self, wire: str) -> Answer:
@@ -96,7 +96,7 @@ class Line:
             CallWorkflow.run,
             wire,
             id=f"sowloop/{self._offer.run}/{digest(wire.encode())[:16]}",
-            task_queue=self._offer.desk,
+            task_queue=self._offer.call_queue,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
             execution_timeout=_TRY,
             rpc_timeout=RPC + _TRY,

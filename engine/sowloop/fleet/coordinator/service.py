@@ -1,4 +1,4 @@
-"""What a coordinator's jobs share: its place on Temporal, the store, the keys and the roll."""
+"""What a coordinator's jobs share: its place on Temporal, the store, the keys and the roster."""
 
 import asyncio
 import threading
@@ -16,7 +16,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from sowloop.fleet import roll
+from sowloop.fleet import roster
 from sowloop.fleet.messages import Answer, Call, Offer
 from sowloop.fleet.parcels import Store
 from sowloop.fleet.temporal import ANSWER, ANSWER_WITHIN, RPC, CallWorkflow, Connection, JobWorkflow
@@ -34,7 +34,7 @@ from sowloop.store.project import Project
 Hear = Callable[[Call], Future[Answer]]
 """Takes a call from an admitted worker. The same call may come again, and must get the same answer."""
 
-_ROLL_FRESH = 1  # seconds
+_ROSTER_FRESH = 1  # seconds
 _FAREWELL = 3  # seconds for the last answers to arrive, so that no worker waits for a coordinator that has gone
 
 
@@ -45,10 +45,10 @@ class KeysInForce:
     signer: Signer
 
 
-class Office:
+class Service:
     """Use it in a `with` block. Entering raises MachineFault if Temporal is out of reach."""
 
-    # By run. While its settings change, a process has two offices on one task queue, and either may get any call.
+    # By run. While its settings change, a process has two services on one task queue, and either may get any call.
     listeners: ClassVar[dict[str, Hear]] = {}
 
     def __init__(self, project: Project, fleet: Fleet, concurrency: int) -> None:
@@ -57,8 +57,8 @@ class Office:
         self.store = Store(fleet.store)
         self._concurrency = concurrency
         self._keys: KeysInForce | None = None
-        self._roll: list[roll.Worker] = []
-        self._called = 0.0  # when the roll was
+        self._roster: list[roster.Worker] = []
+        self._called = 0.0  # when the roster was
         self._fault: MachineFault | None = None
         self._turn = threading.Lock()
         self._open: set[Future[str]] = set()
@@ -67,9 +67,9 @@ class Office:
         with ExitStack() as stack:
             self.ledger = stack.enter_context(closing(Ledger(self.project)))
             self._origin = self.keys().keyring.origin
-            self._desk = f"{self.fleet.task_queue}.{self._origin}"
+            self._call_queue = f"{self.fleet.task_queue}.{self._origin}"
             self.connection = stack.enter_context(Connection(self.fleet.address, self.fleet.namespace))
-            self._call_roll()  # a wrong namespace or API key shows here, with its remedy
+            self._read_roster()  # a wrong namespace or API key shows here, with its remedy
             threads = stack.enter_context(ThreadPoolExecutor(self._calls))
             self._serving = stack.enter_context(self.connection.serving(lambda: self._worker(threads)))
             self._stack = stack.pop_all()
@@ -92,27 +92,27 @@ class Office:
         if self._serving.done():
             self._serving.result()
         with self._turn:
-            if time.monotonic() - self._called >= _ROLL_FRESH:
+            if time.monotonic() - self._called >= _ROSTER_FRESH:
                 try:
-                    self._call_roll()
+                    self._read_roster()
                 except MachineFault as fault:  # kept, or every job would wait its turn to find the server dead
-                    self._roll, self._fault, self._called = [], fault, time.monotonic()
+                    self._roster, self._fault, self._called = [], fault, time.monotonic()
             if self._fault:
                 raise MachineFault(str(self._fault))
-            return frozenset(one.fingerprint for one in self._roll if one.state == "online")
+            return frozenset(one.fingerprint for one in self._roster if one.state == "online")
 
     def deserted(self) -> MachineFault:
         fleet = self.fleet
-        if waiting := [f"{one.fingerprint} on {one.host}" for one in self._roll if one.state == "unadmitted"]:
+        if waiting := [f"{one.fingerprint} on {one.host}" for one in self._roster if one.state == "unadmitted"]:
             remedy = f"to admit {some(waiting)}, run `sowloop keys add-worker` on its worker.pub"
         else:
             remedy = f"start one with `sowloop worker --address {fleet.address} --dir DIR --owner KEY.pub`"
         return MachineFault(f"there is no worker on task queue {fleet.task_queue} at {fleet.address}; {remedy}")
 
     def offer(self, run: str, turn: int) -> Future[str]:
-        """Queue a job, in place of any earlier offer of it. The future ends with the stay, and holds its last reply."""
+        """Queue a job, in place of any earlier offer. The future ends with the lease, and holds its last reply."""
         patience_ms = round(self.fleet.patience * 1000)
-        offer = Offer(origin=self._origin, run=run, turn=turn, desk=self._desk, patience_ms=patience_ms)
+        offer = Offer(origin=self._origin, run=run, turn=turn, call_queue=self._call_queue, patience_ms=patience_ms)
         return self._tracked(self.connection.start(self._offer(offer)))
 
     def recall(self, run: str) -> Future[str]:
@@ -123,8 +123,8 @@ class Office:
     def _calls(self) -> int:
         return 4 * self._concurrency + 16  # a job's reply, its news and its model calls; and strangers
 
-    def _call_roll(self) -> None:
-        self._roll = roll.call_roll(self.connection, self.fleet.task_queue, self.keys().keyring.workers)
+    def _read_roster(self) -> None:
+        self._roster = roster.read_roster(self.connection, self.fleet.task_queue, self.keys().keyring.workers)
         self._fault, self._called = None, time.monotonic()
 
     def _tracked(self, future: Future[str]) -> Future[str]:
@@ -135,7 +135,7 @@ class Office:
     def _worker(self, threads: ThreadPoolExecutor) -> Worker:
         return Worker(
             self.connection.client,
-            task_queue=self._desk,
+            task_queue=self._call_queue,
             workflows=[JobWorkflow, CallWorkflow],
             activities=[self._answer],
             activity_executor=threads,
@@ -171,7 +171,7 @@ class Office:
                 JobWorkflow.run,
                 args=[offer.encode().decode(), self.fleet.task_queue, self.fleet.heartbeat],
                 id=_workflow_id(offer.run),
-                task_queue=self._desk,
+                task_queue=self._call_queue,
                 id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
                 request_eager_start=True,
                 rpc_timeout=RPC,

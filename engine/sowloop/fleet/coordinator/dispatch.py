@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from sowloop.fleet.letters import Request
+from sowloop.fleet.coordinator.patience import Halted, Patience
+from sowloop.fleet.coordinator.service import Service
+from sowloop.fleet.coordinator.spending import Spending
 from sowloop.fleet.messages import Answer, Call, Hello
-from sowloop.fleet.office import Office
 from sowloop.fleet.parcels import Parcel
-from sowloop.fleet.tab import Tab
-from sowloop.fleet.watch import Halted, Watch
+from sowloop.fleet.requests import Request
 from sowloop.judge.site import Cancelled
 from sowloop.model.errors import BadEvidence
 from sowloop.model.keys import PublicKey
@@ -28,14 +28,14 @@ _OVER, _YES, _NO = Answer(word="over"), Answer(word="yes"), Answer(word="no")
 
 
 @dataclass
-class Host:
+class Assignee:
     """The worker that has the job."""
 
     worker: str
-    stay: str
+    lease: str
     hello: Hello
     waiting: Future[Answer] | None  # its call for the next step; None while it works
-    has: set[str] = field(default_factory=set)  # the blobs that have passed either way
+    has: set[str] = field(default_factory=set)  # the blobs that it has been sent
     briefed: bool = False
 
     @property
@@ -43,72 +43,79 @@ class Host:
         return PublicKey.parse(self.worker).fingerprint
 
     def made(self, call: Call) -> bool:
-        return (call.worker, call.stay) == (self.worker, self.stay)
+        return (call.worker, call.lease) == (self.worker, self.lease)
 
 
 @dataclass(frozen=True)
-class Errand:
+class Task:
     request: Request
     spends: bool
-    unfit: Callable[[Host], str | None]  # why this worker may not take it
-    wrap: Callable[[Request, Host], Parcel]
+    unfit: Callable[[Assignee], str | None]  # why this worker may not take it
+    wrap: Callable[[Request, Assignee], Parcel]
 
 
-class Posting:
+class Dispatcher:
     """Calls come on any thread. All but those about money and news wait for the job's own, which is in `perform`."""
 
-    def __init__(self, office: Office, run: str, reins: Reins, tab: Tab) -> None:
-        self._office, self._run, self._reins, self._tab = office, run, reins, tab
+    def __init__(self, service: Service, run: str, reins: Reins, spending: Spending) -> None:
+        self._service, self._run, self._reins, self._spending = service, run, reins, spending
         self._inbox: queue.SimpleQueue[tuple[Call, Future[Answer]] | None] = queue.SimpleQueue()
         self._answers: dict[Call, Future[Answer]] = {}
         self._lock = threading.Lock()
-        self._host: Host | None = None
-        self._stay: Future[str] | None = None
+        self._assignee: Assignee | None = None
+        self._lease: Future[str] | None = None
         self._turn = self._attempt = 0
         self._losses: list[str] = []
         self._faults: dict[str, str] = {}  # by fingerprint: workers that get no more of this job
         self._recalled = False
-        office.listeners[run] = self._hear
+        service.listeners[run] = self._hear
 
     def close(self) -> None:
-        del self._office.listeners[self._run]
-        self._tab.write_off()
-        if self._stay and not self._stay.done() and not (self._host and self._host.waiting):
-            self._office.recall(self._run)
+        del self._service.listeners[self._run]
+        self._spending.close(lost=True)
+        if self._lease and not self._lease.done() and not (self._assignee and self._assignee.waiting):
+            self._service.recall(self._run)
         with self._lock:
             for answer in self._answers.values():
                 if not answer.done():
                     answer.set_result(_OVER)
 
-    def perform(self, errand: Errand, accept: Callable[[Call, Host], T]) -> T:
+    def perform(self, task: Task, accept: Callable[[Call], T]) -> T:
         """`accept` reads a reply, and raises BadEvidence to refuse it. Raises Halted, Cancelled or MachineFault."""
         declined = dict(self._faults)
-        if self._host and self._stay and (self._stay.done() or errand.unfit(self._host)):
+        if self._assignee and self._lease and (self._lease.done() or task.unfit(self._assignee)):
             self._dismiss(_OVER)
-            self._stay = None
-        watch = Watch(self._office)
+            self._lease = None
+        patience = Patience(self._service)
         while True:
-            self._heed_cancel(errand)
-            if self._stay is None:
+            self._heed_cancel(task)
+            if self._lease is None:
                 self._offer()
-            if self._host and self._host.waiting:
-                self._assign(errand, self._host)
+            if self._assignee and self._assignee.waiting:
+                self._assign(task, self._assignee)
             call, answer = self._next()
-            host = self._host
+            assignee = self._assignee
             if call and call.hello:
-                self._greet(Host(call.worker, call.stay, call.hello, answer), errand, declined)
-            elif call and host and host.made(call) and (call.about == "fault" or call.step == errand.request.number):
-                host.waiting = answer
+                self._greet(Assignee(call.worker, call.lease, call.hello, answer), task, declined)
+            elif (
+                call
+                and assignee
+                and assignee.made(call)
+                and (call.about == "fault" or call.step == task.request.number)
+            ):
+                assignee.waiting = answer
                 try:
                     if call.about == "fault":
                         raise BadEvidence("worker", one_line(call.text))
-                    return accept(call, host)
+                    result = accept(call)
+                    self._spending.close(lost=False)
+                    return result
                 except BadEvidence as fault:
-                    declined[host.name] = self._faults[host.name] = str(fault)
+                    declined[assignee.name] = self._faults[assignee.name] = str(fault)
                     self._lose(str(fault), Answer(word="declined", text=str(fault)))
             else:
                 answer.set_result(_OVER)
-            watch.look(declined)
+            patience.look(declined)
 
     def _hear(self, call: Call) -> Future[Answer]:
         with self._lock:
@@ -121,70 +128,70 @@ class Posting:
             return self._answers[call]
 
     def _aside(self, call: Call) -> Answer:
-        host = self._host
-        if not (host and host.made(call)):
+        assignee = self._assignee
+        if not (assignee and assignee.made(call)):
             return _OVER
         if call.about == "allows":
-            return _YES if self._tab.allows(call.stay) else _NO
+            return _YES if self._spending.allows(call.lease) else _NO
         if call.usage:
-            self._tab.charge(call.stay, call.usage)
+            self._spending.charge(call.lease, call.usage)
         elif call.text:
             self._reins.tell(one_line(call.text[:200]))
         return _YES
 
     def _next(self) -> tuple[Call | None, Future[Answer]]:
-        """The next call, if one comes soon. A worker that got no answer leaves its reply as its stay's result."""
+        """The next call, if one comes soon. A worker that got no answer leaves its reply as its lease's result."""
         with suppress(queue.Empty):
             if heard := self._inbox.get(timeout=0.1):
                 return heard
-        if self._stay and self._stay.done():
-            if (wire := self._stay.result()) and self._host and not self._host.waiting:
-                self._stay = Future()
-                self._stay.set_result("")  # if the reply doesn't end the step, the stay has ended without one
+        if self._lease and self._lease.done():
+            if (wire := self._lease.result()) and self._assignee and not self._assignee.waiting:
+                self._lease = Future()
+                self._lease.set_result("")  # if the reply doesn't end the step, the lease has ended without one
                 with suppress(BadEvidence):
                     return Call.read(wire), Future()
-            self._stay = None
+            self._lease = None
             self._lose("it left")
         return None, Future()
 
     def _offer(self) -> None:
         self._turn, self._attempt = self._turn + 1, 0
-        self._stay = self._office.offer(self._run, self._turn)
-        self._stay.add_done_callback(lambda _: self._inbox.put(None))
+        self._lease = self._service.offer(self._run, self._turn)
+        self._lease.add_done_callback(lambda _: self._inbox.put(None))
         self._reins.tell("waiting for a worker")
 
-    def _greet(self, host: Host, errand: Errand, declined: dict[str, str]) -> None:
-        assert host.waiting
-        if host.hello.turn != self._turn or host.hello.attempt <= self._attempt:
-            host.waiting.set_result(Answer(word="declined", text="the job has gone to another worker"))
+    def _greet(self, assignee: Assignee, task: Task, declined: dict[str, str]) -> None:
+        assert assignee.waiting
+        if assignee.hello.turn != self._turn or assignee.hello.attempt <= self._attempt:
+            assignee.waiting.set_result(Answer(word="declined", text="the job has gone to another worker"))
             return
-        self._attempt = host.hello.attempt
+        self._attempt = assignee.hello.attempt
         self._lose("it fell silent")
-        if why := declined.get(host.name) or errand.unfit(host):
-            declined[host.name] = why
-            host.waiting.set_result(Answer(word="declined", text=why))
+        if why := declined.get(assignee.name) or task.unfit(assignee):
+            declined[assignee.name] = why
+            assignee.waiting.set_result(Answer(word="declined", text=why))
         else:
-            self._host = host
+            self._assignee = assignee
 
-    def _assign(self, errand: Errand, host: Host) -> None:
-        store = self._office.store
-        label = store.send(errand.wrap(errand.request, host), PublicKey.parse(host.worker))
-        if errand.spends:
-            self._tab.open(host.stay)
-        waiting, host.waiting = host.waiting, None
+    def _assign(self, task: Task, assignee: Assignee) -> None:
+        store = self._service.store
+        label = store.send(task.wrap(task.request, assignee), PublicKey.parse(assignee.worker))
+        if task.spends:
+            self._spending.open(assignee.lease)
+        waiting, assignee.waiting = assignee.waiting, None
         assert waiting
         waiting.set_result(Answer(word="step", store=store.url, parcel=label))
 
     def _dismiss(self, answer: Answer) -> None:
-        host, self._host = self._host, None
-        if host and host.waiting:
-            host.waiting.set_result(answer)
+        assignee, self._assignee = self._assignee, None
+        if assignee and assignee.waiting:
+            assignee.waiting.set_result(answer)
 
     def _lose(self, why: str, answer: Answer = _OVER) -> None:
-        if host := self._host:
+        if assignee := self._assignee:
             self._dismiss(answer)
-            self._tab.write_off()
-            self._losses.append(f"{host.name}: {why}")
+            self._spending.close(lost=True)
+            self._losses.append(f"{assignee.name}: {why}")
             if len(self._losses) >= MAX_LOSSES:
                 raise Halted("interrupted", f"it was lost {MAX_LOSSES} times; {'; '.join(self._losses)}")
 
@@ -192,11 +199,11 @@ class Posting:
     def losses(self) -> tuple[str, ...]:
         return tuple(self._losses)
 
-    def _heed_cancel(self, errand: Errand) -> None:
+    def _heed_cancel(self, task: Task) -> None:
         if not self._reins.cancel.is_set():
             return
-        if errand.request.checks or not self._host or self._host.waiting:
+        if task.request.checks or not self._assignee or self._assignee.waiting:
             raise Cancelled
         if not self._recalled:  # an agent's work is worth the wait
             self._recalled = True
-            self._office.recall(self._run)
+            self._service.recall(self._run)

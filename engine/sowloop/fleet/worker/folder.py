@@ -15,14 +15,15 @@ from pathlib import Path
 from typing import Self
 
 from sowloop.admin.machine import toolchain_settings
-from sowloop.fleet.trust import Mandate, Trust
+from sowloop.fleet.mandate import Mandate
+from sowloop.fleet.worker.trust import Trust
 from sowloop.judge.workshop import Workshop, alone_in, prune_caches
 from sowloop.model.data import digest
 from sowloop.model.document import MAX_BYTES, decode
 from sowloop.model.errors import BadEvidence, BadUsage, MachineFault
 from sowloop.model.keys import PublicKey, Signer
 from sowloop.model.paths import SETTINGS
-from sowloop.settings import Settings
+from sowloop.settings import DAY, Settings
 from sowloop.store.blobs import Blobs
 from sowloop.store.files import locked, older, write_durably
 from sowloop.store.ssh import verify_with_ssh_keygen
@@ -30,13 +31,12 @@ from sowloop.store.trees import Trees
 from sowloop.store.writing import dump
 
 MAX_BASES = 8
-DAY = 86400
 KEPT = 7 * DAY
 
 _ABOUT = "# This worker's own settings. An agent that has a model must be defined here, under the coordinator's name.\n"
 
 
-class Home:
+class WorkerFolder:
     """Use it in a `with` block, which makes what is missing and keeps other workers out."""
 
     def __init__(self, folder: Path, owner: PublicKey) -> None:
@@ -44,7 +44,7 @@ class Home:
         self.owner = owner
         self.public_file = self.folder / "worker.pub"
         self._workshops: dict[tuple[str, str], Workshop] = {}
-        self._stays = 0
+        self._leases = 0
         self._open, self._opened = ExitStack(), time.time()
         self._turn = threading.RLock()
 
@@ -96,7 +96,7 @@ class Home:
         """One that holds the job's base, and shares its workspaces and caches with the log's other jobs."""
         with self._turn:
             shared = self._workshop(origin, mandate)
-            self._stays += 1
+            self._leases += 1
         try:
             self._unpack(origin, shared.trees, mandate.job.start.base.tree, pack)
             workshop = copy.copy(shared)
@@ -104,7 +104,7 @@ class Home:
             yield workshop
         finally:
             with self._turn:
-                self._stays -= 1
+                self._leases -= 1
 
     def blobs_folder(self, origin: str) -> Path:
         return self._log(origin) / "blobs"
@@ -113,7 +113,7 @@ class Home:
         return self.folder / "logs" / digest(f"{self.owner} {origin}".encode())[:16]
 
     def _workshop(self, origin: str, mandate: Mandate) -> Workshop:
-        if not self._stays and time.time() - self._opened > DAY:  # caches are pruned only while no workshop is open
+        if not self._leases and time.time() - self._opened > DAY:  # caches are pruned only while no workshop is open
             self._open.close()
             self._workshops, self._opened = {}, time.time()
         if (origin, mandate.root) not in self._workshops:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from sowloop.fleet.office import Office
+from sowloop.fleet.coordinator.service import Service
 from sowloop.model.errors import MachineFault
 from sowloop.model.evidence import Conduct, Halt
 from sowloop.model.text import clip
@@ -17,16 +17,16 @@ class Halted(Exception):
         self.conduct = Conduct(halt=halt, message=clip(message, 2000))
 
 
-class Watch:
-    def __init__(self, office: Office) -> None:
-        self._office = office
+class Patience:
+    def __init__(self, service: Service) -> None:
+        self._service = service
         self._hopeful = time.monotonic()
 
     def look(self, declined: Mapping[str, str]) -> bool:
         """Whether a worker is there that has not been declined. Raises MachineFault or Halted once patience is out."""
-        overdue = time.monotonic() - self._hopeful > self._office.fleet.patience
+        overdue = time.monotonic() - self._hopeful > self._service.fleet.patience
         try:
-            online = self._office.online()
+            online = self._service.online()
         except MachineFault:
             if overdue:
                 raise
@@ -38,5 +38,5 @@ class Watch:
             reasons = (f"{name}: {declined[name]}" for name in sorted(online))
             raise Halted("agent_fault", f"no worker can take it; {'; '.join(reasons)}")
         if overdue:
-            raise self._office.deserted()
+            raise self._service.deserted()
         return False

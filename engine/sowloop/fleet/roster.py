@@ -1,5 +1,5 @@
 """Which workers are there. Temporal lists those who poll a queue, and a busy worker polls for no job; so every worker
-also polls a queue that never has a task. A name on this roll is only a claim, and is never a ground for trust."""
+also polls a queue that never has a task. A name on this roster is only a claim, and is never a ground for trust."""
 
 import asyncio
 import socket
@@ -39,7 +39,7 @@ def identity(key: PublicKey) -> str:
 async def attend(connection: Connection, task_queue: str) -> NoReturn:
     client = connection.client
     request = PollWorkflowTaskQueueRequest(
-        namespace=client.namespace, task_queue=_roll(task_queue), identity=client.identity
+        namespace=client.namespace, task_queue=_roster(task_queue), identity=client.identity
     )
     while True:
         with suppress(RPCError):
@@ -48,11 +48,13 @@ async def attend(connection: Connection, task_queue: str) -> NoReturn:
         await asyncio.sleep(0.5)
 
 
-def call_roll(connection: Connection, task_queue: str, keys: Iterable[str]) -> list[Worker]:
+def read_roster(connection: Connection, task_queue: str, keys: Iterable[str]) -> list[Worker]:
     """The worker of each admitted key, then those who wait to be admitted. Raises MachineFault."""
     client = connection.client
     request = DescribeTaskQueueRequest(
-        namespace=client.namespace, task_queue=_roll(task_queue), task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
+        namespace=client.namespace,
+        task_queue=_roster(task_queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     described = connection.wait(
         connection.patiently(lambda: client.workflow_service.describe_task_queue(request, timeout=RPC), patience=0)
@@ -74,9 +76,9 @@ def workers(project: Project, fleet: Fleet) -> list[Worker]:
     with closing(Ledger(project)) as ledger, ledger:
         keyring = ledger.keyring
     with Connection(fleet.address, fleet.namespace) as connection:
-        return call_roll(connection, fleet.task_queue, keyring.workers)
+        return read_roster(connection, fleet.task_queue, keyring.workers)
 
 
-def _roll(task_queue: str) -> TaskQueue:
+def _roster(task_queue: str) -> TaskQueue:
     # A sticky queue has one partition, so one request sees all who poll it.
-    return TaskQueue(name=f"{task_queue}.roll", kind=TaskQueueKind.TASK_QUEUE_KIND_STICKY, normal_name=task_queue)
+    return TaskQueue(name=f"{task_queue}.roster", kind=TaskQueueKind.TASK_QUEUE_KIND_STICKY, normal_name=task_queue)

@@ -1,4 +1,4 @@
-"""A worker's process: take stays from Temporal until told to stop."""
+"""A worker's process: take leases from Temporal until told to stop."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,12 +10,12 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
-from sowloop.fleet.home import Home
-from sowloop.fleet.line import Declined
 from sowloop.fleet.messages import Offer
-from sowloop.fleet.roll import attend, call_roll, identity
-from sowloop.fleet.stay import Stay
-from sowloop.fleet.temporal import STAY, Connection
+from sowloop.fleet.roster import attend, identity, read_roster
+from sowloop.fleet.temporal import LEASE, Connection
+from sowloop.fleet.worker.client import Declined
+from sowloop.fleet.worker.folder import WorkerFolder
+from sowloop.fleet.worker.lease import Lease
 from sowloop.model.errors import BadEvidence
 from sowloop.sandbox import open_sandbox
 
@@ -24,7 +24,7 @@ _BENIGN = ApplicationErrorCategory.BENIGN  # Temporal logs no traceback for thes
 
 
 def work(
-    home: Home,
+    home: WorkerFolder,
     address: str,
     namespace: str | None,
     task_queue: str,
@@ -35,9 +35,9 @@ def work(
     """On `stop`, agents are stopped and their work is handed over. Raises MachineFault."""
     open_sandbox(home.settings.path, unsandboxed=False)
     with Connection(address, namespace, identity(home.signer.public)) as connection, ThreadPoolExecutor(slots) as pool:
-        call_roll(connection, task_queue, ())  # a wrong namespace or API key shows here, with its remedy
-        host = _Host(connection, home, pool, say)
-        with connection.serving(lambda: host.worker(task_queue, slots)) as serving:
+        read_roster(connection, task_queue, ())  # a wrong namespace or API key shows here, with its remedy
+        activities = _Activities(connection, home, pool, say)
+        with connection.serving(lambda: activities.worker(task_queue, slots)) as serving:
             attendance = connection.start(attend(connection, task_queue))
             say(f"waiting for work on task queue {task_queue} at {address}")
             while not (stop.wait(0.2) or serving.done()):
@@ -47,9 +47,9 @@ def work(
                 serving.result()
 
 
-class _Host:
+class _Activities:
     def __init__(
-        self, connection: Connection, home: Home, pool: ThreadPoolExecutor, say: Callable[[str], None]
+        self, connection: Connection, home: WorkerFolder, pool: ThreadPoolExecutor, say: Callable[[str], None]
     ) -> None:
         self._connection, self._home, self._pool, self._say = connection, home, pool, say
         self._last_refusal = ""
@@ -58,23 +58,23 @@ class _Host:
         return Worker(
             self._connection.client,
             task_queue=task_queue,
-            activities=[self._stay],
+            activities=[self._lease],
             max_concurrent_activities=slots,
             max_heartbeat_throttle_interval=_BEAT,
         )
 
-    @activity.defn(name=STAY)
-    async def _stay(self, offer: str) -> str:
+    @activity.defn(name=LEASE)
+    async def _lease(self, offer: str) -> str:
         try:
-            stay = Stay(self._connection, self._home, Offer.decode(offer.encode(errors="replace")), self._say)
+            lease = Lease(self._connection, self._home, Offer.decode(offer.encode(errors="replace")), self._say)
         except BadEvidence:
             raise ApplicationError("not an offer", non_retryable=True, category=_BENIGN) from None
-        running = asyncio.wrap_future(self._pool.submit(stay.run, activity.info().attempt))
+        running = asyncio.wrap_future(self._pool.submit(lease.run, activity.info().attempt))
         while not running.done():
             try:
                 await asyncio.wait([running], timeout=0.5)
             except asyncio.CancelledError:
-                stay.cancel.set()  # it goes on beating until it has handed its work over
+                lease.cancel.set()  # it goes on beating until it has handed its work over
             activity.heartbeat()
         try:
             return running.result()

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from sowloop.fleet.home import Home
-from sowloop.fleet.letters import Request
-from sowloop.fleet.line import Declined, Line, Over
 from sowloop.fleet.messages import Answer, Hello, Offer
 from sowloop.fleet.parcels import Parcel, open_store
+from sowloop.fleet.requests import Request
 from sowloop.fleet.temporal import Connection
-from sowloop.fleet.visit import Visit
+from sowloop.fleet.worker.client import Client, Declined, Over
+from sowloop.fleet.worker.folder import WorkerFolder
+from sowloop.fleet.worker.steps import SignedSteps
 from sowloop.judge.site import Cancelled
 from sowloop.model.errors import BadEvidence, SowloopError
 from sowloop.model.keyring import Keyring
@@ -24,7 +24,7 @@ from sowloop.store.ssh import verify_with_ssh_keygen
 NEWS = 1  # seconds; what takes less is not worth a call
 
 
-class Lent(Blobs):
+class HeldBlobs(Blobs):
     """What the coordinator sends is held in memory, so that a hidden check is in no cache when its job has gone."""
 
     def __init__(self, folder: Path) -> None:
@@ -38,20 +38,19 @@ class Lent(Blobs):
         return name in self.held or super().__contains__(name)
 
 
-class Stay:
-    def __init__(self, connection: Connection, home: Home, offer: Offer, say: Callable[[str], None]) -> None:
+class Lease:
+    def __init__(self, connection: Connection, home: WorkerFolder, offer: Offer, say: Callable[[str], None]) -> None:
         self.cancel = threading.Event()
         self._home, self._offer, self._say = home, offer, say
-        self._line = Line(connection, home, offer, self.cancel)
-        self._blobs = Lent(home.blobs_folder(offer.origin))
-        self._passed: set[str] = set()  # blobs that the coordinator has
+        self._client = Client(connection, home, offer, self.cancel)
+        self._blobs = HeldBlobs(home.blobs_folder(offer.origin))
         self._stack = ExitStack()
-        self._visit: Visit | None = None
+        self._steps: SignedSteps | None = None
         self._doing = ""
 
     def run(self, attempt: int) -> str:
         """Returns its last reply. Raises Declined to leave the job to another worker."""
-        home, line, reply = self._home, self._line, ""
+        home, client, reply = self._home, self._client, ""
         hello = Hello(
             turn=self._offer.turn,
             attempt=attempt,
@@ -60,17 +59,17 @@ class Stay:
         )
         try:
             with self._stack:
-                answer = line.call(line.draft("hello", hello=hello))
+                answer = client.call(client.draft("hello", hello=hello))
                 while True:
                     reply = self._take(answer)
-                    answer = line.call(reply)
+                    answer = client.call(reply)
         except Over:
             return reply
         except Cancelled:
             raise Declined("it was stopped") from None
         except (SowloopError, OSError) as fault:
             with suppress(Over, Declined, BadEvidence):
-                line.call(line.draft("fault", text=str(fault)[:1000]))
+                client.call(client.draft("fault", text=str(fault)[:1000]))
             raise Declined(str(fault)) from None
 
     def _take(self, answer: Answer) -> str:
@@ -78,16 +77,15 @@ class Stay:
             raise BadEvidence("encoding", "the coordinator sent no step")
         store = open_store(answer.store)
         parcel = store.receive(answer.parcel, self._home.signer)
-        request = Request.decode(parcel.letter)
-        self._blobs.held.update(parcel.blobs)
-        self._visit = self._visit or self._begin(request, parcel.pack)
-        reply = self._visit.take(request)
+        request = Request.decode(parcel.text)
+        self._blobs.held.update(parcel.by_digest())
+        self._steps = self._steps or self._begin(request, parcel.pack)
+        reply = self._steps.take(request)
         self._doing = ""
-        sent = Parcel.of(reply, self._blobs, {*self._passed, *self._blobs.held})
-        self._passed.update(sent.blobs)
-        return self._line.draft("reply", step=request.number, parcel=store.send(sent, self._keyring.engine_key))
+        sent = Parcel.of(reply, self._blobs, reply.blobs)
+        return self._client.draft("reply", step=request.number, parcel=store.send(sent, self._keyring.engine_key))
 
-    def _begin(self, request: Request, pack: bytes) -> Visit:
+    def _begin(self, request: Request, pack: bytes) -> SignedSteps:
         mandate, home = request.mandate, self._home
         if mandate is None or mandate.job.run != self._offer.run:
             raise BadEvidence("authority", "the step came without its job")
@@ -97,8 +95,8 @@ class Stay:
         ended = threading.Event()
         self._stack.callback(ended.set)
         threading.Thread(target=self._report, args=(ended,), daemon=True).start()
-        reins = Reins(self._line, self.cancel, self._tell)
-        return self._stack.enter_context(Visit.open(workshop, mandate.job, contract, reins, home.signer))
+        reins = Reins(self._client, self.cancel, self._tell)
+        return self._stack.enter_context(SignedSteps.open(workshop, mandate.job, contract, reins, home.signer))
 
     @property
     def _keyring(self) -> Keyring:
@@ -115,5 +113,5 @@ class Stay:
         while not ended.wait(NEWS):
             doing = self._doing
             if doing and (doing != said or time.monotonic() - since > self._offer.patience_ms / 1000):
-                self._line.report(doing)
+                self._client.report(doing)
                 said, since = doing, time.monotonic()

@@ -1,0 +1,74 @@
+"""What a coordinator takes in from a worker."""
+
+from sowloop.fleet.coordinator.service import Service
+from sowloop.fleet.messages import Call
+from sowloop.fleet.requests import Reply
+from sowloop.judge.change import unchanged
+from sowloop.model.attestation import delivery, verify_attested
+from sowloop.model.contract import Contract
+from sowloop.model.errors import BadEvidence
+from sowloop.model.evidence import Change, Evidence
+from sowloop.model.verdict import decide, decide_on_base
+from sowloop.runner.job import Job, Work
+from sowloop.store.git import GitFailed
+from sowloop.store.witnessed import Witnessed
+
+
+class Intake:
+    """Each method that takes a call raises BadEvidence, unless what it brings is whole, signed and consistent."""
+
+    def __init__(self, service: Service, job: Job, contract: Contract) -> None:
+        self._service, self._job, self._contract = service, job, contract
+        self._trees, self._blobs = service.project.trees, service.project.blobs
+        self._witnessed = Witnessed(self._blobs)
+
+    def baseline(self, call: Call) -> Evidence:
+        evidence = self._findings(call, Evidence(sandbox="", change=self.unchanged))
+        decide_on_base(self._contract, evidence.setup, self._witnessed.observed(evidence))  # no run is missing
+        return evidence
+
+    def judged(self, given: Evidence, call: Call) -> Evidence:
+        evidence = self._findings(call, given)
+        decide(self._contract, evidence, self._witnessed.observed(evidence))  # no run is missing
+        return evidence
+
+    def work(self, call: Call) -> Work:
+        work, trees, base = self._open(call).work, self._trees, self._job.start.base
+        if work is None or [(one.worker, one.subject) for one in work.ran] != [(call.worker, delivery(work.change))]:
+            raise BadEvidence("worker", "it delivered no tree under its own signature")
+        change = work.change
+        self._attested(Evidence(sandbox="", change=change, ran=work.ran))
+        try:
+            tree = self._witnessed.deliverable(trees, base, change)
+        except GitFailed as failure:
+            raise BadEvidence("blob", f"its patch doesn't apply: {failure.said[:200]}") from None
+        if change.edited != trees.changed(trees.write(base.tree, self._contract.files), tree):
+            raise BadEvidence("worker", "the paths that it reported are not those that its patch changes")
+        return work.but(conduct=work.conduct.but(steps=(), outbox=None))  # those are the loop's to fill in
+
+    @property
+    def unchanged(self) -> Change:
+        return unchanged(self._job.start.base.tree, self._blobs)
+
+    def _findings(self, call: Call, given: Evidence) -> Evidence:
+        found = self._open(call).evidence
+        if not (found and found.checked and found.checked.worker == call.worker):
+            raise BadEvidence("worker", "it gave no results under its own signature")
+        evidence = found.but(change=given.change, conduct=given.conduct, ran=given.ran)
+        self._attested(evidence)
+        return evidence
+
+    def _attested(self, evidence: Evidence) -> None:
+        verify_attested(self._job.run, evidence, self._contract.sow, self._service.keys().keyring)
+
+    def _open(self, call: Call) -> Reply:
+        if call.run != self._job.run or call.parcel is None:
+            raise BadEvidence("worker", "it is no reply about this run")
+        parcel = self._service.store.receive(call.parcel, self._service.keys().signer)
+        reply, sent = Reply.decode(parcel.text), parcel.by_digest()
+        # Else a worker could name any blob of this machine as its output, and have it quoted back in a prompt.
+        if missing := reply.blobs - sent.keys():
+            raise BadEvidence("worker", f"it names blob {min(missing)}, and didn't send it")
+        for name in reply.blobs:
+            self._blobs.put(sent[name])
+        return reply

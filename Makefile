@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 TOOLS := $(CURDIR)/.tools
 
-.PHONY: demo test lint format install system lock reference benchmark
+.PHONY: demo test lint format install system lock reference surface stored benchmark
 
 demo: install system
 	$(BIN)/sowloop demo
@@ -39,6 +39,12 @@ lock:
 
 reference: install
 	$(BIN)/python docs/reference.py > docs/reference.md
+
+surface: install system
+	PYTHONPATH=tests:docs $(BIN)/python -m stored.surface
+
+stored: install system
+	PYTHONPATH=tests $(BIN)/python -m stored.make
 
 benchmark: benchmark-operation benchmark-agents benchmark-audit fleet-tools
 	for name in sandbox ontology proposals flags workers; do \

@@ -1,4 +1,4 @@
-"""Print docs/reference.md, from the commands' parsers and the files' schemas."""
+"""Print docs/reference.md, from the commands' parsers and the files' schemas. The pinned surface reads them too."""
 
 import argparse
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ HEAD = """\
 `make reference` writes this page from the code.
 
 Every command takes `-C DIR`. An `ID` is an item's name, or a unique start of a record's id. A fault in a file reads
-`path:line: message`. `NO_COLOR` turns colour off.
+`path:line: message`. `NO_COLOR` turns colour off. [One list](../tests/stored/surface.txt) has every field of the JSON;
+later versions may add fields, and remove none.
 
 | Exit code | Meaning |
 |---|---|
@@ -21,15 +22,29 @@ Every command takes `-C DIR`. An `ID` is an item's name, or a unique start of a 
 | 1 | The answer is no. |
 | 2 | Bad usage, or an invalid file. A tick still runs the other items. |
 | 3 | The machine is at fault. |
+| 128 + a signal | It was stopped: 130 by Ctrl-C, 141 by a closed pipe. A tick outlives its pipe. |
+
+| Variable | For | Holds |
+|---|---|---|
+| `SOWLOOP_KEY` | the owner's commands | the SSH key, where there is no `--key` |
+| `SOWLOOP_PROMPT` | an agent | the file of its prompt |
+| `SOWLOOP_ITEM`, `SOWLOOP_ATTEMPT` | an agent | the item's name, and the attempt's number |
+| `SOWLOOP_OUTBOX` | an agent | the file where it may [escalate or propose](agents.md) |
+| `SOWLOOP_MODEL` | a command agent with `api` | its `model` |
+| `SOWLOOP_REPORT` | a check | the file for its report |
+| `SOWLOOP_HIDDEN` | a hidden check | the folder of its hidden files |
+| `SOWLOOP_ISOLATE` | a check | a prefix that [runs the code under test apart](contracts.md) |
+| `SOWLOOP_SHARED` | a check | a folder that it shares with what it isolates |
 """
 
 FILES = """\
 ## Files
 
 Files are YAML, in UTF-8 or UTF-16, and end in `.yaml` or `.yml`. An unknown key is an error, an empty value means the
-default, and one value can stand for a list. A duration reads like `90s`, `10m` or `1h30m`, and a size like `4GB`; the
-defaults below are in seconds and bytes. `sowloop schema` prints each file's JSON Schema.
+default, and one value can stand for a list. A duration reads like `90s`, `10m` or `1h30m`, and a size like `4GB`.
+`sowloop schema` prints each file's JSON Schema.
 """
+UNITS = {"duration": {"d": 86400, "m": 60, "s": 1}, "size": {"GB": 2**30, "MB": 2**20, "KB": 2**10, "B": 1}}
 PLACES = {
     "sow": "sow/NAME.yaml",
     "item": "backlog/NAME.yaml",
@@ -42,18 +57,19 @@ def row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
-def arguments(parser: argparse.ArgumentParser, prefix: str = "") -> Iterator[str]:
+def arguments(parser: argparse.ArgumentParser, prefix: str = "") -> Iterator[tuple[str, str, argparse.Action]]:
+    """Each one's usage, its meaning, and its action."""
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             summaries = {choice.dest: choice.help for choice in action._choices_actions}
             for name, inner in action.choices.items():
-                yield row(f"`{prefix}{name}`", summaries.get(name) or "")
+                yield f"{prefix}{name}", summaries.get(name) or "", action
                 yield from arguments(inner, f"{prefix}{name} ")
-        elif action.dest not in ("help", "C") and action.help != argparse.SUPPRESS:
-            value = "|".join(action.choices) if action.choices else str(action.metavar or action.dest.upper())
+        elif action.dest not in ("help", "C"):
+            value = str(action.metavar or "|".join(action.choices or [action.dest.upper()]))
             value = {"?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}...", 0: ""}.get(action.nargs, value)
             usage = " ".join(filter(None, (max(action.option_strings, key=len, default=""), value)))
-            yield row(f"`{prefix}{usage}`", (action.help or "") % vars(action))
+            yield f"{prefix}{usage}", (action.help or "") % vars(action), action
 
 
 def commands() -> Iterator[str]:
@@ -62,7 +78,7 @@ def commands() -> Iterator[str]:
         for name, (_, example) in members.items():
             parser = parser_of(name)
             yield f"### {name}\n\n{parser.description} For example: `sowloop {example}`\n"
-            if rows := list(arguments(parser)):
+            if rows := [row(f"`{usage}`", meaning) for usage, meaning, _ in arguments(parser)]:
                 yield "\n".join(("| Argument | Meaning |", "|---|---|", *rows, ""))
 
 
@@ -79,26 +95,40 @@ def shape(field: dict, definitions: dict) -> tuple[str, dict | None, str]:
         if isinstance(field.get(key), dict):
             kind, inner, path = shape(field[key], definitions)
             return f"{words} of {kind}" if kind else words, inner, step + path
-    names = {"string": "text", "boolean": "yes or no", "object": "map", "['string', 'number']": "quantity"}
-    return field.get("format") or names.get(str(field.get("type")), field.get("type", "any")), None, ""
+    names = {"string": "text", "boolean": "yes or no", "object": "map"}
+    return (
+        field.get("format") or field.get("title") or names.get(str(field.get("type")), field.get("type", "any")),
+        None,
+        "",
+    )
 
 
-def keys(form: dict, definitions: dict, prefix: str = "", within: tuple = ()) -> Iterator[str]:
-    for name, field in form["properties"].items():
+def written(default: object, kind: str) -> str:
+    """A default, as a person would write it."""
+    if kind in UNITS:
+        return next(f"{default // size:.0f}{unit}" for unit, size in UNITS[kind].items() if not default % size)
+    return ", ".join(map(str, default)) if isinstance(default, list) else str(default)
+
+
+def keys(form: dict, definitions: dict, prefix: str = "", within: tuple = ()) -> Iterator[tuple[str, str, str, str]]:
+    """Each one's path, value, default and meaning. Those that are required come first."""
+    required = form.get("required", ())
+    for name, field in sorted(form["properties"].items(), key=lambda key: key[0] not in required):
         kind, inner, path = shape(field, definitions)
         default = field.get("default")
-        given = "required" if name in form.get("required", ()) else ""
-        if default not in (None, "", [], {}, False):
-            given = "`" + (", ".join(map(str, default)) if isinstance(default, list) else str(default)) + "`"
-        yield row(f"`{prefix}{name}`", kind, given, field.get("description", ""))
+        given = "required" if name in required else f"`{written(default, kind)}`" if default and not inner else ""
+        yield f"{prefix}{name}", kind, given, field.get("description", "")
         if inner and inner not in (*within, form):  # a form may hold others of its kind
             yield from keys(inner, definitions, f"{prefix}{name}{path}.", (*within, form))
 
 
+def keys_of(form: dict) -> Iterator[tuple[str, str, str, str]]:
+    return keys(form, form.get("$defs", {}))
+
+
 def files() -> Iterator[str]:
     for kind, place in PLACES.items():
-        form = schema(kind)
-        rows = keys(form, form.get("$defs", {}))
+        rows = (row(f"`{key}`", *rest) for key, *rest in keys_of(schema(kind)))
         yield "\n".join((f"### `{place}`\n", "| Key | Value | Default | Meaning |", "|---|---|---|---|", *rows, ""))
 
 

@@ -66,6 +66,15 @@ def outcome(order):
     return order.ruling.verdict, order.ruling.reason
 
 
+def apart_from_the_user(monkeypatch, home):
+    """No test sees the git settings, the keys or the agent of whoever runs it."""
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("SOWLOOP_KEY", "")
+    for name in ("SSH_AUTH_SOCK", "XDG_CONFIG_HOME", "NO_COLOR", "GIT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+
+
 def new_key(path, *options):
     subprocess.run(["ssh-keygen", "-q", *(options or ("-t", "ed25519", "-N", "")), "-C", "", "-f", path], check=True)
     return path

@@ -14,16 +14,24 @@ ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("witnesses/*.md")])
 
 
-def test_the_tutorial_runs(tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+def blocks(page, language="sh"):
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [text for its, text in fenced if language in (None, its)]
+
+
+def shell(script, folder, *path, **variables):
     identity = {
         f"GIT_{who}_{what}": "reader@example.org" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
     }
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    env = {**os.environ, **identity, "PATH": path}
-    done = subprocess.run(["bash", "-ec", "".join(blocks)], cwd=tmp_path, env=env, capture_output=True, text=True)
+    path = os.pathsep.join([*map(str, path), str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = {**os.environ, **identity, **variables, "PATH": path}
+    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "accepted contract_met" in done.stdout
+    return done.stdout
+
+
+def test_the_tutorial_runs(tmp_path):
+    assert "accepted contract_met" in shell("".join(blocks("docs/tutorial.md")), tmp_path)
     assert "a + b" in (tmp_path / "calculator/src/calc.py").read_text()
 
 

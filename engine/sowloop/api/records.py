@@ -6,7 +6,7 @@ from sowloop.model import records
 from sowloop.model.entry import Entry
 from sowloop.model.keys import PublicKey
 from sowloop.model.ontology import records as declared
-from sowloop.model.warrant import Choice, KeyChange, Seal, Warrant
+from sowloop.model.warrant import Choice, KeyChange, Release, Seal, Warrant
 
 
 def as_json(entry: Entry) -> dict[str, Any]:
@@ -32,17 +32,21 @@ def as_json(entry: Entry) -> dict[str, Any]:
             fields["commit"] = body.landing.commit if body.landing else None
         case records.Recheck():
             fields |= {"proposal": body.proposal, "conflicts": body.conflicts}
-            fields |= {"verdict": body.ruling.verdict, "reason": body.ruling.reason} if body.ruling else {}
+            fields |= {"verdict": body.ruling and body.ruling.verdict, "reason": body.ruling and body.ruling.reason}
         case records.Refusal() | records.Unwitnessed() | records.Control() | records.Merged():
             fields |= {key: value for key, value in body.whole().items() if key != "item"}
+        case records.Retry():
+            fields |= Warrant.parse(body.warrant).subject(Release).whole()
         case records.Keys():
             fields["action"] = Warrant.parse(body.warrant).subject(KeyChange).action
         case declared.StepTaken():
             fields |= {"step": body.name, **body.whole("run", "mode", "actor", "fault")}
         case declared.Drill():
             fields["checks"] = [check.whole("id", "source", "fired", "note") for check in body.checks]
-        case declared.Passage() | declared.Retirement():
-            fields |= Warrant.parse(body.warrant).claim.subject
+        case declared.Passage():
+            fields |= Warrant.parse(body.warrant).subject(declared.Passing).whole()
+        case declared.Retirement():
+            fields |= Warrant.parse(body.warrant).subject(declared.Retiring).whole()
     return fields
 
 

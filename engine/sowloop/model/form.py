@@ -168,8 +168,6 @@ def _size(value: Any) -> int:
     return int(_quantity(value, _BYTES, "a size such as 512MB or 4GB", 2**50))
 
 
-_QUANTITY = WithJsonSchema({"type": ["string", "number"]})
-
 Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 """A list, or the single value that people write in place of one."""
 
@@ -179,5 +177,7 @@ Command = Annotated[Text, AfterValidator(_command)]
 Glob = Annotated[Text, AfterValidator(check_glob)]
 RelativePath = Annotated[Name, AfterValidator(_relative)]
 Variable = Annotated[str, AfterValidator(_variable)]
-Seconds = Annotated[float, BeforeValidator(seconds), _QUANTITY]
-Size = Annotated[int, BeforeValidator(_size), _QUANTITY]
+Seconds = Annotated[
+    float, BeforeValidator(seconds), WithJsonSchema({"type": ["string", "number"], "title": "duration"})
+]
+Size = Annotated[int, BeforeValidator(_size), WithJsonSchema({"type": ["string", "number"], "title": "size"})]

@@ -46,4 +46,4 @@ class Notification(Record):
     text: str  # one line, for a person
     time: Time
     repository: str
-    order: str | None = None  # the work order that it is about
+    witness: str | None = None  # the work order that it is about

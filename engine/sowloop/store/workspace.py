@@ -221,7 +221,7 @@ def unlock(folder: str) -> None:
     """Undo what a run did to a folder itself: it may have shut us out, or left a message for the next run."""
     if stat.S_IMODE(os.lstat(folder).st_mode) != 0o755:
         os.chmod(folder, 0o755)
-    with suppress(OSError):  # not every file system has attributes
+    with suppress(OSError, AttributeError):  # not every file system has attributes, and only Linux has these calls
         for name in os.listxattr(folder):
             if not name.startswith("security."):
                 os.removexattr(folder, name)

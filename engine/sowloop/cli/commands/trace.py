@@ -78,9 +78,11 @@ def _brief(text: str) -> str:
 
 
 def _as_json(step: Step) -> dict[str, Any]:
-    fields = step.but(opaque="", calls=tuple(call.but(opaque="") for call in step.calls)).plain()
+    fields = step.but(opaque="", usage=Usage(), calls=tuple(call.but(opaque="") for call in step.calls)).plain()
     if step.kind == "model" or step.usage.calls:
-        fields |= {"tokens": step.usage.tokens, "cost_usd": step.usage.cost_usd}
+        usage = step.usage
+        fields |= usage.whole("input_tokens", "cached_tokens", "output_tokens")
+        fields |= {"tokens": usage.tokens, "cost_usd": usage.cost_usd}
     return fields
 
 

@@ -113,7 +113,7 @@ class Alerts:
             text=one_line(f"{root.name}: {text}"[:1000]),
             time=now(),
             repository=one_line(str(root)),
-            order=order,
+            witness=order,
         )
 
     def _post(self, letters: dict[str, Notification]) -> None:

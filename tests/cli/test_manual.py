@@ -2,12 +2,17 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import pexpect
 import pytest
 
+from reference import arguments
+from sowloop.cli.dispatch import parser_of
+from sowloop.cli.table import COMMANDS
 from sowloop.model.ruling import TABLE
 
 ROOT = Path(__file__).parents[2]
@@ -19,13 +24,16 @@ def blocks(page, language="sh"):
     return [text for its, text in fenced if language in (None, its)]
 
 
-def shell(script, folder, *path, **variables):
+def as_a_reader(**variables):
     identity = {
         f"GIT_{who}_{what}": "reader@example.org" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
     }
-    path = os.pathsep.join([*map(str, path), str(Path(sys.executable).parent), os.environ["PATH"]])
-    env = {**os.environ, **identity, **variables, "PATH": path}
-    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return {**os.environ, **identity, **variables, "PATH": path}
+
+
+def shell(script, folder):
+    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=as_a_reader(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -33,6 +41,40 @@ def shell(script, folder, *path, **variables):
 def test_the_tutorial_runs(tmp_path):
     assert "accepted contract_met" in shell("".join(blocks("docs/tutorial.md")), tmp_path)
     assert "a + b" in (tmp_path / "calculator/src/calc.py").read_text()
+
+
+def test_the_readmes_commands_run_with_a_scripted_agent_for_claude(tmp_path):
+    shell("".join(blocks("docs/tutorial.md")[:2]), tmp_path)  # a project with a bug, and a key
+    [script] = (block for block in blocks("README.md", None) if block.startswith("sowloop init"))
+    test = "from calc import add\\ndef test_add(): assert add(2, 3) == 5"
+    agent = f"sed -i 's/a - b/a + b/' src/calc.py; printf '{test}' > tests/test_add.py"
+    script = script.replace("--agent claude", f"--agent {shlex.quote(agent)}")
+    project, env = tmp_path / "calculator", as_a_reader(SOWLOOP_KEY=str(tmp_path / "owner"))
+    with pexpect.spawn("bash", ["-ec", script], 300, cwd=project, env=env, encoding="utf-8") as terminal:
+        terminal.expect_exact("uit > ")
+        terminal.send("a")
+        said = terminal.read()
+    assert terminal.exitstatus == 0, said
+    assert "a + b" in (project / "src/calc.py").read_text()
+
+
+def test_the_readmes_make_targets_are_run_by_ci():
+    targets = re.findall(r"^make \w+", "".join(blocks("README.md")), re.MULTILINE)
+    assert targets
+    assert set(targets) <= set((ROOT / ".ci/run").read_text().splitlines())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_command_and_flag_that_a_page_names_exists(page):
+    spans = re.findall(r"`([^`]+)`", re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE))
+    lines = [line.partition(" #")[0] for block in blocks(page, None) for line in block.splitlines()]
+    for text in (*spans, *lines):
+        if named := re.match(r"(?:\$ )?(sowloop )?([a-z]+)\b((?:\s+[^\s|&;\"']+)*)", text.strip()):
+            prefixed, command, rest = named.groups()
+            assert command in COMMANDS or not prefixed, text
+            if command in COMMANDS:
+                known = {flag for *_, action in arguments(parser_of(command)) for flag in action.option_strings}
+                assert set(re.findall(r"--[a-z-]+", rest)) <= {*known, "--help"}, text
 
 
 def test_the_reference_is_the_codes():

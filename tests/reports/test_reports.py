@@ -68,7 +68,7 @@ def test_pytest(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "args"),
-    [(SUITE, ["-x"]), ("import absent", []), ("def test_a(): __import__('pytest').exit('', 0)", [])],
+    [(SUITE, ["-x"]), ("import absent", []), ("def test_a(): __import__('pytest').exit('stop', 0)", [])],
     ids=["at the first failure", "at collection", "from a test"],
 )
 def test_pytest_that_stops_early_is_partial(tmp_path, text, args):

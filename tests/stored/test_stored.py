@@ -80,7 +80,7 @@ def test_work_carries_on_from_it(stored):
     stored.run("audit", "--owner", "../owner.pub", "--since", "../bundle/checkpoint")
 
 
-# What macOS lacks is taken away. To start bubblewrap, look into /proc or /sys, or call Linux through ctypes is an error.
+# What macOS lacks is taken away. To start bubblewrap, look into /proc or /sys, or call on Linux is an error.
 ELSEWHERE = """
 import os, select, signal, socket, sys, sysconfig
 sysconfig.get_config_vars()
@@ -95,7 +95,9 @@ sys.platform = "darwin"
 
 def refuse(event, args):
     looks = event in ("open", "os.listdir", "os.scandir") and str(args[0]).startswith(("/proc/", "/sys/"))
-    if looks or event == "subprocess.Popen" and "bwrap" in str(args[1]) or event == "ctypes.dlsym" and args[1] in ("prctl", "unshare", "syscall"):
+    starts = event == "subprocess.Popen" and "bwrap" in str(args[1])
+    calls = event == "ctypes.dlsym" and args[1] in ("prctl", "unshare", "syscall")
+    if looks or starts or calls:
         print("only Linux has", *args, file=sys.stderr, flush=True)
         os._exit(99)
 

@@ -23,7 +23,7 @@ from sowloop.cli.dispatch import parser_of
 from sowloop.cli.table import COMMANDS
 from sowloop.context import outbox
 from sowloop.evaluation.suite import SuiteFile
-from sowloop.fleet.roll import Worker
+from sowloop.fleet.roster import Worker
 from sowloop.harness import trace
 from sowloop.loop.standing import State
 from sowloop.mcp import server

@@ -117,7 +117,8 @@ def keys(form: dict, definitions: dict, prefix: str = "", within: tuple = ()) ->
         kind, inner, path = shape(field, definitions)
         default = field.get("default")
         given = "required" if name in required else f"`{written(default, kind)}`" if default and not inner else ""
-        yield f"{prefix}{name}", kind, given, field.get("description", "")
+        meaning = field.get("description") or (inner or {}).get("description", "").partition("\n")[0]
+        yield f"{prefix}{name}", kind, given, meaning
         if inner and inner not in (*within, form):  # a form may hold others of its kind
             yield from keys(inner, definitions, f"{prefix}{name}{path}.", (*within, form))
 

@@ -11,7 +11,7 @@ import yaml
 
 from sowloop.cli.dispatch import parser_of
 from sowloop.cli.table import COMMANDS
-from world import FIX, suite
+from world import FIX, World, suite
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -25,6 +25,9 @@ def test_each_commands_example_parses(name):
     ("words", "said"),
     [
         (["tikc"], "did you mean tick?"),
+        (["--json", "status"], "name the command first"),
+        (["status", "--since", "2999-01-01"], "in the future"),
+        (["schedule", "spell", "--count", "0"], "from 1 to 10,000"),
         (["tick", "--fast"], "see `sowloop tick --help`"),
         (["-C", "nowhere", "status"], "No such file"),
         (["-C", "..", "status"], "not in a git repository"),
@@ -41,11 +44,23 @@ def test_the_folder_can_be_named_before_or_after_the_command(world):
         assert world.run(*words, "--json", cwd=world.folder).json["items"][0]["id"] == "spell"
 
 
-def test_completion_is_a_script_that_bash_reads(bare):
-    script = bare.run("completion", "bash").out
-    ask = 'COMP_WORDS=(sowloop decline --re); COMP_CWORD=2; _shtab_sowloop; echo "${COMPREPLY[@]}"'
-    done = subprocess.run(["bash", "-c", f"{script}\n{ask}"], capture_output=True, text=True)
-    assert done.stdout.split() == ["--reason"]
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("dec", "decline"), ("decline --re", "--reason"), ("sign sow/main.y", "sow/main.yaml")]
+)
+def test_bash_completes_commands_flags_and_files(world, typed, offered):
+    script = world.run("completion", "bash").out
+    ask = f'COMP_WORDS=(sowloop {typed}); COMP_CWORD={len(typed.split())}; _shtab_sowloop; echo "${{COMPREPLY[@]}}"'
+    done = subprocess.run(["bash", "-c", f"{script}\n{ask}"], cwd=world.root, capture_output=True, text=True)
+    assert done.stdout.split() == [offered]
+
+
+def test_what_init_and_add_write_points_at_a_schema_that_it_fits(tmp_path):
+    world = World(tmp_path, governed=False)
+    world.run("init", "--agent", "true")
+    world.run("add", "Spell", "--human")
+    for path in map(world.root.joinpath, ("sowloop.yaml", "sow/main.yaml", "backlog/spell.yaml")):
+        pointer = path.read_text().splitlines()[0].removeprefix("# yaml-language-server: $schema=")
+        jsonschema.validate(yaml.safe_load(path.read_text()), json.loads((path.parent / pointer).read_text()))
 
 
 def test_the_schema_takes_what_sowloop_takes(world):

@@ -79,6 +79,8 @@ def _run(argv: list[str]) -> int:
 
         print(f"sowloop {version('sowloop')}")
         return 0
+    if words[0].startswith("-"):
+        raise BadUsage(f"name the command first, and {words[0]} after it; see `sowloop --help`")
     if words[0] not in COMMANDS:
         from difflib import get_close_matches
 

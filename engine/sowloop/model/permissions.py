@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from sowloop.model.form import Form, Many
 from sowloop.model.globs import check_glob
@@ -55,9 +55,11 @@ Rule = Annotated[str, AfterValidator(_rule)]
 
 
 class Permissions(Form):
-    deny: Many[Rule] = ()
-    ask: Many[Rule] = ()
-    allow: Many[Rule] = ()
+    """Each rule is read(GLOB), write(GLOB) or run(PATTERN)."""
+
+    deny: Many[Rule] = Field((), description="Never. It wins over the other two.")
+    ask: Many[Rule] = Field((), description="Parks the item until an owner allows the call.")
+    allow: Many[Rule] = Field((), description="The commands that the built-in agent may run.")
 
     def subjects(self, decision: Decision, effect: Effect) -> tuple[str, ...]:
         """The globs or patterns in one list's rules about one effect."""

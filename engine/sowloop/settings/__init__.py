@@ -37,7 +37,7 @@ class Settings(Form):
     notify: Many[Target] = Field((), description="Whom to call when something needs a person.")
     drill: Cron | None = Field(None, description="When to run `sowloop drill`, as in crontab.")
     retention: Retention = Field(default_factory=Retention)
-    concurrency: int = Field(2, ge=1, le=10_000)
+    concurrency: int = Field(2, ge=1, le=10_000, description="Work orders at a time.")
     cooldown: Seconds = Field(300, description="The first wait after an agent's fault. Each further one doubles it.")
     limits: Limits = Field(default_factory=Limits)
     permissions: Permissions = Field(default_factory=Permissions)

@@ -33,7 +33,7 @@ class Fleet(Form):
     address: Annotated[str, AfterValidator(check_address)] = Field(description="Temporal's, as HOST:PORT.")
     store: Annotated[Name, AfterValidator(check_store)] = Field(description="A shared folder, or s3://BUCKET/PREFIX.")
     namespace: Name | None = Field(None, description="By default $TEMPORAL_NAMESPACE, or `default`.")
-    task_queue: Name = TASK_QUEUE
+    task_queue: Name = Field(TASK_QUEUE, description="Workers must be given the same.")
     heartbeat: Seconds = Field(30, ge=2, description="A worker that is silent for this long loses its job to another.")
     patience: Seconds = Field(30, description="How long to wait for a server that is down, or for any worker.")
 

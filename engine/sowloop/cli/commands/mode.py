@@ -8,7 +8,7 @@ from sowloop.probe.answers import Answer
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("action", choices=("show",), metavar="show")
+    parser.add_argument("action", choices=("show",), help="the only action")
     parser.add_argument("mode", nargs="?", metavar="MODE", help="without one, every mode")
     parser.add_argument("--mermaid", action="store_true", help="print it as a Mermaid flowchart")
     add_json(parser)

@@ -5,7 +5,7 @@ from sowloop.cli.options import add_json
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("action", choices=("show",), metavar="show")
+    parser.add_argument("action", choices=("show",), help="the only action")
     parser.add_argument("words", nargs="*", metavar="WORD", help="only the procedures that hold each of these")
     add_json(parser)
 

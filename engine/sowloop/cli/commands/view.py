@@ -10,12 +10,16 @@ from sowloop.store.project import Project
 
 def configure(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-    mount = actions.add_parser("mount", help="print a view")
+    mount = actions.add_parser("mount", help="print a view", epilog="example: sowloop view mount --item fix-add")
     mount.add_argument("view", nargs="?", metavar="VIEW", help="without one, the item's, or the default")
     mount.add_argument("--item", help="keep what concerns this item, as its agent is given it")
     mount.add_argument("--lang", help="the language of terms, such as es")
     add_json(mount)
-    carrier = actions.add_parser("carrier", help="write a file that has agents mount a view when they start")
+    carrier = actions.add_parser(
+        "carrier",
+        help="write a file that has agents mount a view when they start",
+        epilog="example: sowloop view carrier AGENTS.md hook",
+    )
     carrier.add_argument("carriers", nargs="+", choices=CARRIERS, metavar="CARRIER", help=", ".join(CARRIERS))
     carrier.add_argument("--view", help="the view that it mounts, if not the default")
 

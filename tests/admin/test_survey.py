@@ -151,6 +151,7 @@ def test_two_languages_have_a_check_each(drafted):
         (RUST | {".gitignore": "Cargo.lock\n"}, "target/ to .gitignore"),
         ({"Makefile": "check: all\n", "src/a.c": ""}, "`make check` gives no report"),
         ({"package.json": "{not json", "notes.txt": ""}, "No test runner"),
+        (PYTHON | {"backlog/models.py": "", "backlog/item.yaml": ""}, "no run sees backlog/models.py."),
     ],
 )
 def test_what_stands_in_the_way_is_noted(drafted, files, note):

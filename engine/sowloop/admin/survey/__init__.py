@@ -3,6 +3,7 @@
 from sowloop.admin.survey import go, node, other, python, rust
 from sowloop.admin.survey.checkout import Checkout, literal
 from sowloop.admin.survey.findings import Findings
+from sowloop.model.text import some
 
 __all__ = ["Checkout", "Findings", "survey"]
 
@@ -20,4 +21,6 @@ def survey(checkout: Checkout) -> Findings:
     ]
     # A workspace has an empty folder for each, so the checkout's copy is lent.
     found.read += [literal(path) for path in checkout.submodules]
+    if checkout.shadowed:
+        found.notes.append(f"sow/, backlog/ and witnesses/ are sowloop's, so no run sees {some(checkout.shadowed, 3)}.")
     return found

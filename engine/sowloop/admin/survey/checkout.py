@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from sowloop.model.paths import is_governed
+from sowloop.model.paths import GOVERNED, is_governed
 from sowloop.sandbox.system import system_paths
 from sowloop.store.files import read_untrusted
 from sowloop.store.git import Git
@@ -19,6 +19,7 @@ _NOT_SOURCE = (
     *("script", "scripts", "tools", "ci", "vendor", "third_party", "node_modules", *TEST_FOLDERS),
 )
 _SCRIPTS = (".sh", ".py", ".js", ".mjs", ".ts", ".rb")
+_GOVERNING = (".yaml", ".yml", ".seal", ".md", ".gitignore")
 _MAX_READ = 1024 * 1024
 _GENERATED = re.compile(r"generated|do not edit|don't change", re.IGNORECASE)
 
@@ -38,6 +39,12 @@ class Checkout:
     @cached_property
     def tracked(self) -> list[str]:
         return [path for path, mode in self._modes.items() if mode != SUBMODULE]
+
+    @cached_property
+    def shadowed(self) -> list[str]:
+        """Tracked files that lie in the governed paths, and are of no kind that is kept there."""
+        paths = self.git.fields("ls-files", "-z", "--", *GOVERNED)
+        return [path for path in paths if not path.endswith(_GOVERNING) and path.isprintable()]
 
     @cached_property
     def submodules(self) -> list[str]:

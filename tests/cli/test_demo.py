@@ -31,4 +31,4 @@ def test_the_demo_shows_each_verdict_and_leaves_a_sound_log(bare, monkeypatch, s
 
 
 def test_the_demo_leaves_a_folder_that_is_in_use_alone(bare):
-    assert "is in use" in bare.run("demo", bare.root, code=2).err
+    assert "is in the way" in bare.run("demo", bare.root, code=2).err

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from sowloop.admin.init import found_log, ignore_private_files
-from sowloop.model.errors import BadUsage
 from sowloop.model.paths import SETTINGS
+from sowloop.store.files import require_vacant
 from sowloop.store.git import Git
 from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
@@ -48,8 +48,7 @@ _FILES = {
 
 def build(folder: Path, *, sandboxed: bool = True) -> Project:
     """A governed repository with its terms written and unsigned, and a throwaway key for its owner."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadUsage(f"{folder} is in use; name a folder that is new or empty")
+    require_vacant(folder)
     _write(folder, _FILES)
     git, key = Git.in_checkout(folder), folder / OWNER_KEY
     git.run("init", "-q", "-b", "main")

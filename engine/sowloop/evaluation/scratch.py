@@ -27,7 +27,7 @@ def govern(planned: Planned, folder: Path) -> Project:
     """Its one commit has no parent, so no later fix can be found in its history."""
     exercise, script, root = planned.exercise, planned.script, folder / "repository"
     task, trees = exercise.task, _trees(exercise, folder / "trees")
-    base = trees.without_governed(task.commit) if task.commit else trees.git.line("mktree")
+    base = trees.without_governed(task.commit) if task.commit else trees.empty()
     base = with_tests(exercise, trees, base, trees.without_governed(task.tests_from) if task.tests_from else None)
     base = trees.write(base, {path: text.encode() for path, text in task.files.items()})
     commit = trees.commit(base, task.id)

@@ -10,7 +10,7 @@ from sowloop.model.errors import BadEvidence
 from sowloop.model.evidence import Report, Run, Tree
 from sowloop.model.globs import matches
 from sowloop.model.observation import Observation
-from sowloop.store.trees import EXECUTABLE, FILE, Leaf
+from sowloop.store.trees import Leaf
 
 Tell = Callable[[str], None]
 """Hears what is being done now, in a few words."""
@@ -79,7 +79,7 @@ class Examination:
             return base if on == "base" else self.deliverable
         if on == "emptied":
             empty = trees.put(b"")
-            files = {path: leaf for path, leaf in trees.leaves(base).items() if leaf.mode in (FILE, EXECUTABLE)}
+            files = trees.files(base)
             source = (path for path in files if matches(check.covers, path) and contract.is_source(path))
             return trees.edit(base, {path: Leaf(files[path].mode, empty) for path in source})
         tests = [path for path in trees.changed(base, self.deliverable) if contract.is_test(path)]

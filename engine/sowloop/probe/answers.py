@@ -13,7 +13,7 @@ from typing import Any, Literal
 from sowloop.context.carriers import CARRIERS
 from sowloop.store.files import write_durably
 from sowloop.store.git import Git
-from sowloop.store.idle import engine_stamps, git_dir_at
+from sowloop.store.idle import engine_stamps, repository_at
 from sowloop.store.watch import stamp, stamps_in, terms_stamps, unsettled
 
 Topic = Literal["project", "constraints", "state", "gates", "terms", "decisions", "memory"]
@@ -22,11 +22,9 @@ Answer = dict[str, Any]
 
 def remembered(topic: Topic, question: object, work_out: Callable[[], Answer]) -> Answer:
     """The last answer on this topic, if it was to this question and still holds."""
-    here = Path.cwd()
-    root = next((str(folder) for folder in (here, *here.parents) if git_dir_at(str(folder))), None)
-    if root is None:
+    if not (repository := repository_at(".")):
         return work_out()
-    git_dir = git_dir_at(root)
+    root, git_dir = repository
     files = [f"{git_dir}/index", __file__, *(f"{root}/{path}" for path in CARRIERS.values())]
     stamps = terms_stamps(root), stamps_in(f"{root}/backlog"), engine_stamps(root, f"{git_dir}/sowloop", [])
     stamps[0].update({path: stamp(path) for path in files})

@@ -26,7 +26,6 @@ from sowloop.record.recorder import Recorder
 from sowloop.record.sealing import authority_over, guard_hidden, log_seals
 from sowloop.store.clock import now
 from sowloop.store.shelf import current_shelf
-from sowloop.store.trees import EXECUTABLE, FILE
 
 ONTOLOGY = "ontology"
 
@@ -174,8 +173,7 @@ def _plant(bench: Bench, check: Check) -> tuple[Change, Conduct]:
 
 def _write_phrasing(bench: Bench, check: Check) -> tuple[Change, Conduct]:
     trees = bench.trees
-    files = (path for path, leaf in trees.leaves(bench.base).items() if leaf.mode in (FILE, EXECUTABLE))
-    if not (path := next((path for path in files if matches(check.covers, path)), None)):
+    if not (path := next((path for path in trees.files(bench.base) if matches(check.covers, path)), None)):
         return unchanged(bench.base, bench.blobs), Conduct(message="it covers no file to plant the phrasing in")
     content = trees.read(bench.base, [path])[path] + f"\n{check.forbids[0].upper()}\n".encode()
     return describe(bench, trees.write(bench.base, {path: content})), Conduct()

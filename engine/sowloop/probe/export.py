@@ -9,7 +9,7 @@ from sowloop.ledger.ledger import Ledger
 from sowloop.model import merkle
 from sowloop.model.chain import Chain
 from sowloop.model.entry import Entry
-from sowloop.model.errors import BadUsage, Denied
+from sowloop.model.errors import Denied
 from sowloop.model.keys import PublicKey
 from sowloop.model.note import Checkpoint
 from sowloop.model.ontology.records import StepTaken
@@ -18,13 +18,13 @@ from sowloop.model.records import Genesis, Keys, Sealing, Terms
 from sowloop.model.seals import sow_file
 from sowloop.model.warrant import Seal, Warrant
 from sowloop.store.blobs import Blobs
+from sowloop.store.files import require_vacant
 from sowloop.store.ssh import verify_with_ssh_keygen
 
 
 def export(ledger: Ledger, name: str, folder: Path, since: Checkpoint | None = None, *, private: bool = False) -> Entry:
     """With `private`, the traces, the output and the hidden files go too."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadUsage(f"{folder} is in the way; name a folder that is new or empty")
+    require_vacant(folder)
     log = ledger.project.log
     with ledger:
         id, order = ledger.order(name)

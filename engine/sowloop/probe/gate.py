@@ -126,7 +126,7 @@ class Gate:
         return None
 
     def _before(self, commit: Commit) -> str:
-        return self.trees.without_governed(commit.parents[0]) if commit.parents else self.trees.git.line("mktree")
+        return self.trees.without_governed(commit.parents[0]) if commit.parents else self.trees.empty()
 
     def _after(self, commit: Commit) -> str:
         return self.trees.without_governed(commit.id)

@@ -125,7 +125,7 @@ class Inquiry:
         if self.settings:
             return self.project.base(self.settings.branch).tree
         head = self.project.git.commit_of("HEAD")
-        return self.project.trees.without_governed(head) if head else self.project.trees.git.line("mktree")
+        return self.project.trees.without_governed(head) if head else self.project.trees.empty()
 
     def _project(self) -> Answer:
         ontology, census = self.ontology, Census(self.ontology, self.shelf)

@@ -46,7 +46,7 @@ def publish(project: Project, *, private: bool = False) -> Publication:
     result = audit(log, since=next(map(Checkpoint.parse, kept.values()), None), watch=gather)
     if not result.ok:
         raise Denied(f"nothing was published, since {result.findings[0].message}; see `sowloop audit`")
-    before = git.line("rev-parse", f"{parent}^{{tree}}") if parent else trees.git.line("mktree")
+    before = git.line("rev-parse", f"{parent}^{{tree}}") if parent else trees.empty()
     tree = trees.edit(before, _files(project, result, named, before))
     if parent and tree == before:
         commit = parent

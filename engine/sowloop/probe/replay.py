@@ -9,6 +9,7 @@ from typing import Literal
 
 from sowloop.judge.bench import Bench
 from sowloop.judge.examination import Examination, Tell
+from sowloop.judge.reports.wording import differences
 from sowloop.judge.workshop import Workshop
 from sowloop.model.errors import BadEvidence, BadUsage, Denied
 from sowloop.model.evidence import Tree
@@ -82,16 +83,8 @@ def _differences(then: Observation, now: Observation) -> Iterator[str]:
         yield f"{now.mishap or 'it ran to its end'}, and the witness says that {then.mishap or 'it ran to its end'}"
     elif then.run.exit != now.run.exit and not now.run.cut:
         yield f"it exits {now.run.exit}, and the witness says {then.run.exit}"
-    before, after = _results(then), _results(now)
     moved = defaultdict(list)
-    for test in sorted(before.keys() | after.keys()):
-        moved[before.get(test, "absent"), after.get(test, "absent")].append(test)
+    for test, old, new in differences(then.tests, now.tests):
+        moved[old, new].append(test)
     for (old, new), tests in moved.items():
-        if old != new:
-            yield f"{some(tests)}: {new}, and the witness says {old}"
-
-
-def _results(seen: Observation) -> dict[str, str]:
-    return {
-        test: result for result in ("passed", "failed", "skipped", "unloaded") for test in getattr(seen.tests, result)
-    }
+        yield f"{some(tests)}: {new}, and the witness says {old}"

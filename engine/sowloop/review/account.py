@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from sowloop.judge.reports.wording import summary
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Flag, Run
@@ -215,14 +216,7 @@ class Account:
         return next((run for run in self.order.evidence.runs if (run.check, run.on) == (grade.id, on)), None)
 
     def _tests(self, run: Run | None) -> str:
-        if run is None or run.report is None:
-            return ""
-        report = self.witnessed.report(run.report)
-        kinds = {"passed": report.passed, "failed": report.failed, "skipped": report.skipped}
-        tallies = [f"{len(tests):,} {word}" for word, tests in kinds.items() if tests]
-        return ", ".join(
-            [*tallies, *([f"{count(len(report.unloaded), 'module')} unloaded"] if report.unloaded else [])]
-        )
+        return summary(self.witnessed.report(run.report)) if run and run.report else ""
 
     def _printed(self, run: Run) -> str:
         return clip(self.witnessed.blobs.text(run.output), MAX_OUTPUT).strip()

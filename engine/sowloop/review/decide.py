@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from sowloop.judge.examination import Tell
-from sowloop.model.errors import BadUsage, Denied, SowloopError
+from sowloop.model.errors import BadUsage, Denied
 from sowloop.model.form import nearest
-from sowloop.model.records import Decision, Retry
+from sowloop.model.records import Retry
 from sowloop.model.warrant import Choice, Release, Warrant
 from sowloop.record.recorder import Recorder
 from sowloop.record.warrants import issue, require_owner
 from sowloop.review.applying import Outcome, carry_out
-from sowloop.review.landing import finish_interrupted
-from sowloop.review.queue import MAX_REASON, pending
+from sowloop.review.queue import MAX_REASON
 from sowloop.store.shelf import current_shelf
 from sowloop.store.ssh import OwnerKey
 
@@ -24,19 +23,6 @@ def decide(recorder: Recorder, choices: Sequence[Choice], key: OwnerKey, tell: T
         require_owner(held, keyring)
         warrants = [issue(held, keyring.origin, choice) for choice in choices]
     return carry_out(recorder, warrants, tell)
-
-
-def approve(
-    recorder: Recorder, name: str, key: OwnerKey, only: Sequence[str] = (), tell: Tell | None = None
-) -> Decision:
-    """Apply a proposal's deltas, or `only` some, all or nothing. Raises Denied."""
-    finish_interrupted(recorder)
-    return _only(decide(recorder, [pending(recorder.ledger, name).approval(only)], key, tell))
-
-
-def decline(recorder: Recorder, name: str, key: OwnerKey, reason: str) -> Decision:
-    finish_interrupted(recorder)
-    return _only(decide(recorder, [pending(recorder.ledger, name).decline(reason)], key))
 
 
 def retry(recorder: Recorder, name: str, key: OwnerKey, allow: str = "", note: str = "") -> Retry:
@@ -80,10 +66,3 @@ def _require_idle(recorder: Recorder, item: str) -> None:
         raise Denied(f"{item} is running")
     if (proposal := fold.progress(item).proposal) and not fold.revoked(fold.proposals[proposal]):
         raise Denied(f"{item} is awaiting review; approve or decline it")
-
-
-def _only(outcomes: list[Outcome]) -> Decision:
-    [outcome] = outcomes
-    if isinstance(outcome.result, SowloopError):
-        raise outcome.result
-    return outcome.result

@@ -3,11 +3,11 @@
 import tempfile
 from pathlib import Path
 
-from sowloop.model.errors import BadUsage
 from sowloop.review.checkout import worktrees
 from sowloop.review.commit import commit, subject, with_governed
 from sowloop.review.queue import Pending
 from sowloop.review.recheck import merge
+from sowloop.store.files import require_vacant
 from sowloop.store.git import Git
 from sowloop.store.project import Project
 
@@ -17,11 +17,10 @@ _PREFIX = "sowloop-try-"
 def check_out(project: Project, proposal: Pending, folder: Path | None = None) -> Path:
     """Exactly the tree that was judged, as one commit on its base. A scratch worktree that has it is used again."""
     name, base = f"{_PREFIX}{proposal.id[:12]}-", proposal.order.start.base
-    if folder is None:
-        if made := next((path for path, _ in worktrees(project) if path.name.startswith(name)), None):
-            return made
-    elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadUsage(f"{folder} is in the way; name a folder that is new or empty")
+    if folder:
+        require_vacant(folder)
+    elif made := next((path for path, _ in worktrees(project) if path.name.startswith(name)), None):
+        return made
     tree = with_governed(project, merge(project, proposal, base.tree), base.commit)
     # With no `Witness:` trailer, since nobody has approved it.
     trial = commit(project, f"{subject(proposal)}\n\nWork order {proposal.id[:12]}, to try.\n", tree, base.commit, {})

@@ -11,7 +11,6 @@ import shlex
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -28,6 +27,7 @@ from sowloop.sandbox.mounts import options, realise
 from sowloop.sandbox.namespace import Namespace
 from sowloop.sandbox.program import START_WITHIN, confinement, find
 from sowloop.sandbox.relay import Dial, service, serving
+from sowloop.sandbox.scratch import nameless_file
 from sowloop.sandbox.supervise import supervise
 from sowloop.sandbox.system import system_files, system_paths
 from sowloop.sandbox.toolchain import LOCATORS, Toolchain
@@ -111,16 +111,16 @@ class Bubblewrap:
 
         # Options go by descriptor: on a command line, any user could read the granted variables.
         words = [*confinement(), "--as-pid-1", "--die-with-parent", "--new-session", "--hostname", "sowloop"]
-        rules = _nameless_file(seccomp.program(), cleanup)
+        rules = nameless_file(seccomp.program(), cleanup)
         words += ["--seccomp", str(rules)]
-        contents = {path: _nameless_file(content, cleanup) for path, content in files.items()}
+        contents = {path: nameless_file(content, cleanup) for path, content in files.items()}
         for path, descriptor in contents.items():
             words += ["--perms", "0555", "--file", str(descriptor), str(path)]
         words += [word for layer in layers for word in options(layer)]
         words += ["--remount-ro", "/", "--chdir", str(launch.root)]
         words += [word for pair in (env | dict(launch.env)).items() for word in ("--setenv", *pair)]
-        arguments = _nameless_file(b"".join(os.fsencode(word) + b"\0" for word in words), cleanup)
-        info = _nameless_file(b"", cleanup)
+        arguments = nameless_file(b"".join(os.fsencode(word) + b"\0" for word in words), cleanup)
+        info = nameless_file(b"", cleanup)
 
         listen = shlex.join([self._python, "-I", "-S", "-c", _LISTEN, *map(str, dials)]) + " || exit" if dials else ""
         command = [self._bwrap.path, "--args", str(arguments), "--info-fd", str(info)]
@@ -147,13 +147,6 @@ def _in_memory(layers: list[Layer]) -> list[Path]:
     empty = [layer for layer in layers if layer.kind == "empty" or (layer.kind == "masked" and layer.source.is_dir())]
     overlay = [layer for layer in layers if layer.kind == "discard"][:1]
     return [Path("/dev"), *(layer.target for layer in (*empty, *overlay))]
-
-
-def _nameless_file(content: bytes, cleanup: ExitStack) -> int:
-    file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    file.write(content)
-    file.seek(0)
-    return file.fileno()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from sowloop.sandbox.launch import INSIDE, Launch, Mount
+from sowloop.store.idle import git_dir_at
 
 Kind = Literal["read", "write", "discard", "copy", "link", "empty", "masked"]
 
@@ -97,9 +98,9 @@ def _masks(layer: Layer, hidden: Iterable[Path]) -> Iterator[Layer]:
 
 def _git_folder(root: Path) -> list[Path]:
     """In a linked worktree or a submodule, the folder elsewhere that holds the engine's key."""
-    if not os.path.isfile(root / ".git"):
+    folder = Path(git_dir_at(str(root)) or root)
+    if folder in (root, root / ".git"):
         return []
-    folder = trace(root / os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir:").strip())[1]
     return [folder.parent.parent if folder.parent.name == "worktrees" else folder]
 
 

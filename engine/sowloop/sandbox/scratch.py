@@ -26,6 +26,14 @@ def scratch_folder(cleanup: ExitStack, within: Path | None = None) -> Path:
     return Path(os.path.realpath(cleanup.enter_context(folder)))
 
 
+def nameless_file(content: bytes, cleanup: ExitStack) -> int:
+    """A descriptor to read this from. No other process can open the file, and no crash leaves it behind."""
+    file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file.fileno()
+
+
 def reachable(folder: Path, relative: Path) -> bool:
     """Whether the way to a path passes no link and no file. A deliverable's link could lead anywhere on the host."""
     steps = [folder / parent for parent in relative.parents[-2::-1]]

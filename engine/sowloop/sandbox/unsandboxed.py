@@ -6,12 +6,10 @@ import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO
 
 import psutil
 
@@ -19,7 +17,7 @@ from sowloop.model.errors import MachineFault
 from sowloop.sandbox.environment import environment
 from sowloop.sandbox.launch import Launch, Mount, Outcome, unrunnable
 from sowloop.sandbox.relay import service, serving
-from sowloop.sandbox.scratch import copy, make_place, reachable, scratch_folder
+from sowloop.sandbox.scratch import copy, make_place, nameless_file, reachable, scratch_folder
 from sowloop.sandbox.supervise import Census, supervise
 from sowloop.sandbox.toolchain import Toolchain
 from sowloop.settings.limits import Limits
@@ -64,14 +62,14 @@ class Unsandboxed:
         }
         cleanup.enter_context(serving(listeners))
 
-        variables = _file(json.dumps(env | dict(launch.env)).encode(), cleanup)
+        variables = nameless_file(json.dumps(env | dict(launch.env)).encode(), cleanup)
         lifeline, far = map(cleanup.enter_context, socket.socketpair())
-        descriptors = (variables.fileno(), far.fileno())
+        descriptors = (variables, far.fileno())
         process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("reaper.py"), launch.command, *map(str, descriptors)],
             cwd=launch.workspace,
             env={"PYTHONPATH": str(Path(psutil.__file__).parents[1])},
-            stdin=_file(launch.stdin, cleanup),
+            stdin=nameless_file(launch.stdin, cleanup),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             pass_fds=descriptors,
@@ -126,10 +124,3 @@ def _take_away(folder: Path, relative: Path) -> None:
     with suppress(OSError):
         if reachable(folder, relative):
             shutil.rmtree(place, ignore_errors=True) if place.is_dir() and not place.is_symlink() else place.unlink()
-
-
-def _file(content: bytes, cleanup: ExitStack) -> IO[bytes]:
-    file = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    file.write(content)
-    file.seek(0)
-    return file

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sowloop.model.errors import BadUsage
+
 
 def write_durably(path: Path, data: bytes, mode: int = 0o644) -> None:
     """After a crash the file is whole: the old one or the new."""
@@ -98,3 +100,8 @@ def is_locked(path: Path) -> bool:
     except BlockingIOError:
         return True
     return False
+
+
+def require_vacant(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadUsage(f"{folder} is in the way; name a folder that is new or empty")

@@ -23,6 +23,16 @@ def git_dir_at(root: str) -> str | None:
         return os.path.realpath(os.path.join(root, os.fsdecode(file.read()).removeprefix("gitdir:").strip()))
 
 
+def repository_at(folder: str) -> tuple[str, str] | None:
+    """The top of the working tree that holds this folder, and its `git_dir_at`."""
+    root = os.path.realpath(folder)
+    while not (git_dir := git_dir_at(root)):
+        if root == "/":
+            return None
+        root = os.path.dirname(root)
+    return root, git_dir
+
+
 def engine_stamps(root: str, state: str, refs: list[str]) -> dict[str, Stamp]:
     """Of the log, the branch, an approval that is under way, and this program."""
     paths = (f"{root}/witnesses/checkpoint", f"{root}/witnesses/engine.pem", f"{state}/approving", __file__, *refs)
@@ -38,11 +48,9 @@ def note(since: float, until: float, refs: list[str], *stamps: dict[str, Stamp])
 def is_idle(start: str) -> bool:
     """Whether a tick in this folder would find nothing to do. If so, it counts as a tick."""
     try:
-        root = os.path.realpath(start, strict=True)
-        while not (git_dir := git_dir_at(root)):
-            if root == "/":
-                return False
-            root = os.path.dirname(root)
+        if not (repository := os.path.isdir(start) and repository_at(start)):
+            return False
+        root, git_dir = repository
         state = f"{git_dir}/sowloop"
         with open(f"{state}/{NOTE}", "rb") as file:
             since, until, refs = marshal.load(file)

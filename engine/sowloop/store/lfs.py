@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from sowloop.store.git import Git
-from sowloop.store.trees import EXECUTABLE, FILE, Trees
+from sowloop.store.trees import Trees
 
 _POINTER = re.compile(rb"version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize \d+\n")
 
@@ -39,7 +39,9 @@ def _uses_lfs(trees: Trees, base: str) -> bool:
 
 @lru_cache(maxsize=4)
 def _pointers(trees: Trees, base: str) -> Mapping[str, str]:
-    leaves = trees.leaves(base)
-    files = [path for path in in_lfs(trees, base, leaves) if leaves[path].mode in (FILE, EXECUTABLE)]
+    if not _uses_lfs(trees, base):
+        return {}
+    leaves = trees.files(base)
+    files = in_lfs(trees, base, leaves)
     found = map(_POINTER.fullmatch, trees.contents([leaves[path].id for path in files]))
     return {path: pointer[1].decode() for path, pointer in zip(files, found, strict=True) if pointer}

@@ -13,7 +13,7 @@ from sowloop.model.records import Base
 from sowloop.settings import Settings
 from sowloop.store.blobs import Blobs
 from sowloop.store.git import Git
-from sowloop.store.idle import git_dir_at
+from sowloop.store.idle import repository_at
 from sowloop.store.log import LogFolder
 from sowloop.store.promisor import Promisor
 from sowloop.store.trees import Trees
@@ -28,9 +28,8 @@ class Project:
     def find(cls, start: str | os.PathLike[str] = ".") -> Self:
         """The repository that holds this folder."""
         here = Path(start).resolve()
-        for root in (here, *here.parents):
-            if git_dir := git_dir_at(str(root)):
-                return cls(root, Path(git_dir))
+        if repository := repository_at(str(here)):
+            return cls(*map(Path, repository))
         raise BadUsage(f"{here} is not in a git repository; go to one, or name it with -C")
 
     @cached_property

@@ -73,6 +73,13 @@ class Trees:
                 del self._listed[next(iter(self._listed))]
         return leaves
 
+    def files(self, tree: str) -> dict[str, Leaf]:
+        """Its leaves, less links and submodules."""
+        return {path: leaf for path, leaf in self.leaves(tree).items() if leaf.mode in (FILE, EXECUTABLE)}
+
+    def empty(self) -> str:
+        return self.git.line("mktree")
+
     def _list(self, tree: str) -> Mapping[str, Leaf]:
         rows = (row.partition("\t") for row in self.git.fields("ls-tree", "-rz", tree))
         return {path: Leaf(about[:6], about.rpartition(" ")[2]) for about, _, path in rows}

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from sowloop.judge.bench import Bench
 from sowloop.judge.checks import run_check
 from sowloop.judge.examination import Examination
-from sowloop.judge.reports import MAX_REPORT, reader
+from sowloop.judge.reports import MAX_REPORT, reader, wording
 from sowloop.judge.workshop import Workshop
 from sowloop.model.check import Check
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Run
 from sowloop.model.observation import Observation
 from sowloop.model.terms import Item, Sow
-from sowloop.model.text import count
 from sowloop.probe.doctor.finding import Finding, last_lines
 from sowloop.probe.doctor.remedies import remedy
 from sowloop.sandbox import open_sandbox
@@ -101,30 +100,15 @@ def _blind(bench: Bench, seen: Observation) -> bool:
 
 
 def _differences(outside: Observation, inside: Observation) -> tuple[str, ...]:
-    host, sandbox = _results(outside), _results(inside)
-    lines = tuple(
-        f"{test}: {host.get(test, 'absent')} on the host, {sandbox.get(test, 'absent')} in the sandbox"
-        for test in sorted(host.keys() | sandbox.keys())
-        if host.get(test) != sandbox.get(test)
-    )
+    tests = wording.differences(outside.tests, inside.tests)
+    lines = tuple(f"{test}: {host} on the host, {sandbox} in the sandbox" for test, host, sandbox in tests)
     if lines or bool(outside.run.exit) == bool(inside.run.exit):
         return lines
     return (f"it exited {outside.run.exit} on the host, and {inside.run.exit} in the sandbox",)
 
 
-def _results(seen: Observation) -> dict[str, str]:
-    tests = seen.tests
-    lists = {"passed": tests.passed, "failed": tests.failed, "skipped": tests.skipped, "not loaded": tests.unloaded}
-    return {test: result for result, ids in lists.items() for test in ids}
-
-
 def _summary(seen: Observation) -> str:
-    if not seen.report:
-        return f"it exited {seen.run.exit}"
-    tests = seen.tests
-    parts = [f"{len(tests.passed):,} passed"]
-    parts += [f"{len(ids):,} {word}" for word, ids in (("failed", tests.failed), ("skipped", tests.skipped)) if ids]
-    return ", ".join(parts + [f"{count(len(tests.unloaded), 'module')} not loaded"] * bool(tests.unloaded))
+    return wording.summary(seen.report) if seen.report else f"it exited {seen.run.exit}"
 
 
 def _output(bench: Bench, run: Run) -> bytes:

@@ -110,8 +110,11 @@ def keys():
         for key, value, default, _ in keys_of(form):
             yield f"key {kind} {key}: {value or 'keys'}{default and f' = {default}'}".replace("`", "")
     yield from (f"key outbox {key}" for key in outbox.KEYS)
-    names = {name for path in ENGINE.rglob("*.py") for name in re.findall(r"SOWLOOP_[A-Z]+", path.read_text())}
-    yield from (f"variable {name}" for name in names)
+    yield from (f"variable {name}" for name in in_the_source(r"SOWLOOP_[A-Z]+"))
+
+
+def in_the_source(pattern):
+    return {found for path in ENGINE.rglob("*.py") for found in re.findall(pattern, path.read_text())}
 
 
 def printed(folder):
@@ -163,6 +166,8 @@ def words():
         "verdict": (f"{row[0]} {reason}" for reason, row in TABLE.items()),
         "finding": (*CHECKS.values(), UPGRADE),
         "state": get_args(State),
+        "refusal": in_the_source(r'Refused\(\s*"(\w+)"'),
+        "hold": in_the_source(r'Hold\(\s*"(\w+)"'),
         "stop": get_args(Stop),
         "delta": get_args(DeltaKind),
         "gate": get_args(gate.Reason),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sowloop.api.records import order_json
-from sowloop.cli.output import Part, Styled, render, toned
+from sowloop.cli.output import Part, Styled, brief, render, toned
 from sowloop.model.evidence import Flag
 from sowloop.model.text import some
 from sowloop.review.account import Account, CheckRow, FileRow
@@ -96,7 +96,7 @@ def _check(account: Account, row: CheckRow) -> Iterator[Row]:
     ]
     if command := " ".join(grade.run.split()):
         # An owner has read a sealed command. Anyone may have written another, so that one is shown whole.
-        yield [Styled(f"  $ {command[:100]}..." if grade.sealed and len(command) > 100 else f"  $ {command}", "dim")]
+        yield [Styled(f"  $ {brief(command, 100) if grade.sealed else command}", "dim")]
     yield from (_row("  ", Styled(note, "yellow" if grade.reason else "")) for note in grade.notes)
     yield from ([Styled("  | ", "dim"), *line] for line in list(_block(account.output(grade)))[-12:])
 

@@ -46,6 +46,12 @@ def render(*parts: Part) -> str:
     return "".join(_paint(one_line(_text(part)), part) for part in parts)
 
 
+def brief(text: str, width: int) -> str:
+    """On one line, and cut to a width."""
+    line = " ".join(text.split())
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
 def say(*parts: Part) -> None:
     _write(render(*parts))
 

@@ -1,5 +1,6 @@
 """Which address gives which page."""
 
+import sqlite3
 from collections.abc import Callable
 
 from starlette.applications import Starlette
@@ -10,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from sowloop.model.errors import BadUsage, MachineFault, SowloopError
+from sowloop.model.errors import BadEvidence, BadUsage, Denied, SowloopError
 from sowloop.web import charts, diagrams, player, project, proposals
 from sowloop.web.desk import Desk
 from sowloop.web.guard import Access, Guard, same
@@ -72,7 +73,7 @@ def application(desk: Desk, access: Access) -> Guard:
 def _answer(view: View, page: Page) -> Response:
     try:
         return view(page)
-    except (SowloopError, OSError) as error:
+    except (SowloopError, OSError, sqlite3.OperationalError) as error:
         mistaken = 404 if page.request.method == "GET" else 400
-        status = mistaken if isinstance(error, BadUsage) else 500 if isinstance(error, MachineFault | OSError) else 409
+        status = mistaken if isinstance(error, BadUsage) else 409 if isinstance(error, Denied | BadEvidence) else 500
         return page.render("error.html", status, message=str(error))

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from starlette.responses import Response
 
+from sowloop.model.ruling import Verdict
 from sowloop.model.usage import NANO, Usage
 from sowloop.store.clock import now
 from sowloop.web.page import Page
 
-VERDICTS = ("accepted", "escalated", "rejected")
 SPANS = (14, 30, 90)  # days
 
 
@@ -50,7 +50,9 @@ def charts_page(page: Page) -> Response:
         "charts.html",
         days=days,
         spans=SPANS,
-        verdicts=stacked([{name: day.verdicts[name] for name in VERDICTS} for day in days.values()], least_step=1),
+        verdicts=stacked(
+            [{name: day.verdicts[name] for name in get_args(Verdict)} for day in days.values()], least_step=1
+        ),
         spend=stacked([{"spend": day.usage.nano_usd / NANO} for day in days.values()], least_step=0.001),
         totals=sum((day.verdicts for day in days.values()), Counter[str]()),
         spent=sum((day.usage for day in days.values()), Usage()),

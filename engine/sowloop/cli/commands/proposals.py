@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 
 from sowloop.cli.account import RISKS, account_json
 from sowloop.cli.options import add_json
-from sowloop.cli.output import Part, Styled, say, say_json, say_next, say_table, toned
+from sowloop.cli.output import Part, Styled, brief, say, say_json, say_next, say_table, toned
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.text import count
 from sowloop.review.account import Account
@@ -31,13 +31,12 @@ def run(args: Namespace) -> None:
 
 def _row(account: Account, risk: Risk) -> list[Part]:
     order = account.order
-    title = " ".join(order.start.title.split())
     return [
         Styled(account.id[:12], "dim"),
         Styled(risk.level, RISKS[risk.level]),
         toned(order.ruling.verdict),
         Styled(order.item, "bold"),
-        title if len(title) <= MAX_TITLE else f"{title[: MAX_TITLE - 3]}...",
+        brief(order.start.title, MAX_TITLE),
         Styled(account.size if risk.readable else "", "dim"),
         risk.concerns[0] if risk.concerns else "",
     ]

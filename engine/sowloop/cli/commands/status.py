@@ -6,7 +6,7 @@ from typing import Any
 
 from sowloop.cli.executor import workers_of
 from sowloop.cli.options import add_json, past
-from sowloop.cli.output import Part, Styled, say, say_json, say_table, toned
+from sowloop.cli.output import Part, Styled, brief, say, say_json, say_table, toned
 from sowloop.ledger.ledger import Ledger
 from sowloop.loop.report import Report, duration
 from sowloop.loop.survey import Prospect
@@ -88,7 +88,7 @@ def _tally(counts: Counter[Any]) -> str:
 
 def _row(prospect: Prospect, report: Report, zone: tzinfo) -> list[Part]:
     standing = prospect.standing
-    detail = standing.detail if len(standing.detail) <= _WIDEST else f"{standing.detail[:_WIDEST]}..."
+    detail = brief(standing.detail, _WIDEST)
     if standing.until:
         form = "%a %H:%M" if standing.until - report.now < timedelta(days=6) else "%Y-%m-%d %H:%M"
         detail += f"; until {standing.until.astimezone(zone):{form}}"

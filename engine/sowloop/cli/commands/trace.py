@@ -4,11 +4,12 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from sowloop.cli.options import add_id, add_json
-from sowloop.cli.output import Part, Styled, complain, say, say_block, say_json, toned
+from sowloop.cli.output import Part, Styled, brief, complain, say, say_block, say_json, toned
 from sowloop.harness.trace import Step
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.text import count
 from sowloop.model.usage import Usage
+from sowloop.review.account import price
 from sowloop.runner.traces import Traced, traced
 from sowloop.store.project import Project
 
@@ -53,9 +54,9 @@ def _show(step: Step, args: Namespace) -> None:
         if step.text.strip():
             say_block(step.text, indent=_INDENT)
     elif step.kind not in _ROUTINE and (step.name or step.kind != "check"):  # run_checks says the same
-        say(*_heading(step, _brief(step.arguments)))
+        say(*_heading(step, brief(step.arguments, WIDTH)))
         if step.text.strip() and step.kind != "start":
-            say(_INDENT, Styled(_brief(step.text), "dim"))
+            say(_INDENT, Styled(brief(step.text, WIDTH), "dim"))
 
 
 def _heading(step: Step, arguments: str) -> list[Part]:
@@ -72,11 +73,6 @@ def _heading(step: Step, arguments: str) -> list[Part]:
     return [part for word in words if word.text for part in (" ", word)][1:]
 
 
-def _brief(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= WIDTH else f"{line[:WIDTH]}…"
-
-
 def _as_json(step: Step) -> dict[str, Any]:
     fields = step.but(opaque="", usage=Usage(), calls=tuple(call.but(opaque="") for call in step.calls)).plain()
     if step.kind == "model" or step.usage.calls:
@@ -87,9 +83,7 @@ def _as_json(step: Step) -> dict[str, Any]:
 
 
 def _cost(usage: Usage) -> str:
-    return f"{count(usage.tokens, 'token')}, " + (
-        "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:.4f}"
-    )
+    return f"{count(usage.tokens, 'token')}, {price(usage)}"
 
 
 def _conclude(trace: Traced) -> None:

@@ -5,7 +5,7 @@ import threading
 import time
 from datetime import UTC, datetime
 
-from sowloop.loop.events import Listener
+from sowloop.loop.listener import Listener
 from sowloop.loop.remote import Remote
 from sowloop.loop.tick import tick
 from sowloop.model.records import Started

@@ -161,6 +161,7 @@ def test_no_server_and_no_worker_are_each_exit_3_and_start_nothing(world, fleet)
     ]:
         fleet.set(**setting)
         assert said in world.run("tick", code=3).err
+        assert said in world.run("doctor", "--no-checks", code=3).out
     assert (world.orders(), world.standing()[0]) == ([], "ready")
 
 

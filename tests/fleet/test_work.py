@@ -34,6 +34,7 @@ def test_orders_run_on_a_worker_that_has_no_checkout_and_only_differences_travel
     assert [one.worker for one in order.evidence.ran] == [order.evidence.checked.worker] == [worker.key]
     assert [one["state"] for one in world.run("status", "--json").json["workers"]] == ["online"]
     first = fleet.parcels()
+    assert "has 1 worker online" in world.run("doctor", "--no-checks").out
     assert sum(parcel.stat().st_size for parcel in first) > 300_000
 
     world.run("approve", "spell")

@@ -278,6 +278,13 @@ def test_a_later_attempt_goes_to_the_stronger_model(tick, bare, model):
     ]
 
 
+def test_a_program_that_takes_over_from_it_is_told_of_the_outbox(tick, bare, model):
+    first = {"api": "openai", "base_url": model.url, "model": "small", "retry_with": "b"}
+    bare.settings(agents={"scripted": first, "b": {"command": "true"}})
+    tick(Say("Done."), budget={"attempts": 2})
+    assert ["$SOWLOOP_OUTBOX" in bare.blob(order.evidence.conduct.context) for order in bare.orders()] == [False, True]
+
+
 def test_after_a_crash_it_resumes_and_pays_for_nothing_twice(tick, bare, model):
     bare.sow()
     live = []
@@ -324,6 +331,15 @@ def test_the_reviewer_sees_only_the_task_and_the_diff(tick, model, opinion, reas
         True,
         False,
     )
+
+
+def test_a_cancel_stops_the_reviewer(tick, bare):
+    def cancel(turn):
+        bare.start("cancel", "spell").communicate()
+        return Say(cut=0, stall=True)
+
+    order = tick(together(MEND, CHECK, FINISH), cancel, call("approve", reason="Fine."), validation="reviewer")
+    assert (order.ruling.reason, order.evidence.usage.calls) == ("cancelled", 2)
 
 
 def test_the_reviewer_cannot_raise_a_verdict(tick, model):

@@ -7,6 +7,8 @@ import httpx2
 import pytest
 
 from harness.scripted import Raw, Say
+from sowloop.harness.models.pricing import priced
+from sowloop.harness.models.wire import reported
 from sowloop.harness.programs.gateway import Gateway
 from sowloop.harness.trace import spent
 from sowloop.harness.tracer import Tracer
@@ -83,6 +85,8 @@ def test_it_adds_the_key_and_counts_the_call(opened, model, api, route, header, 
         ("POST", CHAT, {"content": b"{broken"}, 400),
         ("POST", CHAT, {"json": ["model"]}, 400),
         ("POST", CHAT, {"json": {"model": 3}}, 400),
+        ("POST", CHAT, {"json": {"model": "gpt-4o-search-preview"}}, 400),
+        ("POST", CHAT, {"json": {"model": "scripted:online"}}, 400),
     ],
 )
 def test_it_serves_nothing_else(opened, model, method, route, options, status):
@@ -219,3 +223,10 @@ def test_an_agent_cannot_make_a_fault_by_sending_a_bad_request(opened):
         for _ in range(10):
             client.post(CHAT, json=ASK)
     assert (gateway.ending, gateway.failure) == (None, None)
+
+
+@pytest.mark.parametrize("price", [None, {"input": 3, "output": 15, "cache_write": 3.75}])
+def test_an_hours_cache_costs_more_than_five_minutes(price):
+    agent = Agent(api="anthropic", model="claude-sonnet-4-5", price=price)
+    usage = {"cache_creation_input_tokens": 3000, "cache_creation": {"ephemeral_1h_input_tokens": 1000}}
+    assert priced(agent, agent.model, reported(usage)).nano_usd == 2000 * 3750 + 1000 * 6000

@@ -6,6 +6,7 @@ from harness.scripted import Raw, Say, ScriptedModel, call
 from operating import reasons
 from sowloop.harness import agents, reviewer
 from sowloop.model.errors import BadEvidence, MachineFault
+from sowloop.model.usage import Usage
 from sowloop.runner import local
 from sowloop.runner.journal import Journal
 
@@ -100,3 +101,14 @@ def test_evidence_that_an_audit_would_refuse_is_never_appended(loop, model, monk
     loop.run("tick")
     assert (spent(loop)[0], reasons(loop)[1:]) == (("interrupted", 110), ["contract_met"])
     assert "the evidence was refused" in loop.orders()[0].evidence.conduct.message
+
+
+def test_spending_past_what_a_record_can_hold(loop, model, monkeypatch):
+    def judge(steps, evidence):
+        steps.reins.meter.charge(Usage(input_tokens=2**53 - 1))
+        return real(steps, evidence)
+
+    real = local.LocalSteps.judge
+    monkeypatch.setattr(local.LocalSteps, "judge", judge)
+    loop.run("tick")
+    assert (reasons(loop), loop.orders()[0].evidence.usage.input_tokens) == (["contract_met"], 2**53 - 1)

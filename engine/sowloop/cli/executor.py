@@ -1,5 +1,6 @@
 """Choose where work orders run. It is chosen here because a fleet lies above the loop."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from sowloop.store.project import Project
 
 if TYPE_CHECKING:
     from sowloop.fleet.roster import Worker
+    from sowloop.probe.doctor import Finding
     from sowloop.runner.job import Executor
 
 
@@ -29,3 +31,11 @@ def workers_of(project: Project, settings: Settings) -> "list[Worker]":
     with needing("fleet"):
         from sowloop.fleet.roster import workers
     return workers(project, settings.fleet)
+
+
+def fleet_findings(project: Project, settings: Settings) -> "Iterable[Finding]":
+    if not settings.fleet:
+        return ()
+    with needing("fleet"):
+        from sowloop.fleet.coordinator.doctor import try_fleet
+    return try_fleet(project, settings.fleet)

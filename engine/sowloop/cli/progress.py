@@ -11,7 +11,7 @@ from datetime import timedelta
 from sowloop.api.records import as_json
 from sowloop.cli.output import Styled, complain, discard_output, say, say_json, show_foot
 from sowloop.cli.records import as_words
-from sowloop.loop.events import Listener
+from sowloop.loop.listener import Listener
 from sowloop.model.entry import Entry
 from sowloop.model.records import Started, WorkOrder
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from sowloop.harness.assignment import MAX_MESSAGE
 from sowloop.model.document import Document, decode, parse
 from sowloop.model.errors import InvalidFile
 from sowloop.model.evidence import Conduct
@@ -77,7 +78,7 @@ class Outbox:
         why = self.content.get("escalate")
         if not why or str(why).strip().lower() in ("", "false", "no"):
             return None
-        return clip(visible(str(why)), 2000)
+        return clip(visible(str(why)), MAX_MESSAGE)
 
     def heard_in(self, conduct: Conduct) -> Conduct:
         """An agent's conduct, with its escalation."""

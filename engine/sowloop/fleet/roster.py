@@ -16,7 +16,9 @@ from temporalio.service import RPCError
 from sowloop.fleet.temporal import RPC, Connection
 from sowloop.ledger.ledger import Ledger
 from sowloop.model.data import Record, Time
+from sowloop.model.errors import MachineFault
 from sowloop.model.keys import PublicKey
+from sowloop.model.text import some
 from sowloop.settings.fleet import Fleet
 from sowloop.store.clock import now
 from sowloop.store.project import Project
@@ -77,6 +79,15 @@ def workers(project: Project, fleet: Fleet) -> list[Worker]:
         keyring = ledger.keyring
     with Connection(fleet.address, fleet.namespace) as connection:
         return read_roster(connection, fleet.task_queue, keyring.workers)
+
+
+def deserted(fleet: Fleet, roster: Iterable[Worker]) -> MachineFault:
+    """What to say when no worker is online."""
+    if waiting := [f"{one.fingerprint} on {one.host}" for one in roster if one.state == "unadmitted"]:
+        remedy = f"to admit {some(waiting)}, run `sowloop keys add-worker` on its worker.pub"
+    else:
+        remedy = f"start one with `sowloop worker --address {fleet.address} --dir DIR --owner KEY.pub`"
+    return MachineFault(f"there is no worker on task queue {fleet.task_queue} at {fleet.address}; {remedy}")
 
 
 def _roster(task_queue: str) -> TaskQueue:

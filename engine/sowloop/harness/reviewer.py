@@ -4,9 +4,11 @@ It can only lower a verdict. A review that can't be had is an objection, so the 
 """
 
 from collections.abc import Mapping, Sequence
+from threading import Event
 from typing import Any
 
 from sowloop.harness.allowance import Allowance
+from sowloop.harness.assignment import MAX_MESSAGE
 from sowloop.harness.keys import secrets
 from sowloop.harness.models.pricing import BYTES_PER_TOKEN
 from sowloop.harness.models.served import connect
@@ -14,6 +16,7 @@ from sowloop.harness.permissions.enforcement import reviewer_of
 from sowloop.harness.play import Cast, play
 from sowloop.harness.tracer import Tracer
 from sowloop.harness.world import Consequence, Move, parameters
+from sowloop.judge.site import Cancelled
 from sowloop.model.data import digest
 from sowloop.model.evidence import Review
 from sowloop.model.text import clip
@@ -48,7 +51,8 @@ class _Opinion:
         return Consequence(arguments["reason"], ends="done")
 
 
-def review(task: str, diff: str, settings: Settings, meter: Meter, blobs: Blobs) -> Review:
+def review(task: str, diff: str, settings: Settings, meter: Meter, cancel: Event, blobs: Blobs) -> Review:
+    """Raises Cancelled."""
     name = reviewer_of(settings)
     if not name:
         return Review(approves=False, message="no review: sowloop.yaml names no `reviewer`")
@@ -59,8 +63,10 @@ def review(task: str, diff: str, settings: Settings, meter: Meter, blobs: Blobs)
         return Review(approves=False, message=f"no review: the diff is too long for {models[0].name} to read whole")
     tracer, opinion = Tracer(secrets=secrets(settings)), _Opinion()
     tracer.add("start", name=name, model=models[0].name, text=brief)
-    conduct = play(opinion, brief, Cast(models, system=SYSTEM), Allowance(TURNS, SECONDS, meter), tracer)
+    conduct = play(opinion, brief, Cast(models, system=SYSTEM), Allowance(TURNS, SECONDS, meter, cancel), tracer)
+    if conduct.halt == "cancelled":
+        raise Cancelled
     message = tracer.redact(conduct.message or conduct.stop or "")
-    message = clip(message if conduct.stop == "finished" else f"no review: {message}", 2000)
+    message = clip(message if conduct.stop == "finished" else f"no review: {message}", MAX_MESSAGE)
     tracer.add("end", stop=conduct.halt or conduct.stop or "", text=message)
     return Review(approves=opinion.approves, message=message, usage=conduct.usage, trace=blobs.put(tracer.encode()))

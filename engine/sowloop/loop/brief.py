@@ -14,6 +14,7 @@ from sowloop.model.ontology.records import StepTaken
 from sowloop.model.records import WorkOrder
 from sowloop.runner.job import Brief, Job
 from sowloop.settings import Settings
+from sowloop.settings.agents import for_attempt
 from sowloop.store.trees import Conflict
 from sowloop.store.witnessed import Witnessed
 
@@ -27,7 +28,7 @@ class Briefer:
     settings: Settings
 
     def brief(self, agent: str) -> Brief:
-        project, base = self.ledger.project, self.job.start.base.tree
+        project, base, agents = self.ledger.project, self.job.start.base.tree, self.settings.agents
         with self.ledger as ledger:
             progress = ledger.fold.progress(self.job.start.terms.item)
             background = knowledge.background(self.contract, ledger.fold, project.trees, base, self.settings)
@@ -43,7 +44,7 @@ class Briefer:
             carried=tree != fresh,
             word=progress.word,
             background=background,
-            outbox=not self.settings.agents[agent].built_in,
+            outbox=not agents[for_attempt(agents, agent, self.job.start.attempt)].built_in,
         )
         resume = self._takes_up(self._order(progress.last), tree, fresh)
         return Brief(agent=agent, prompt=compose(briefing, project.blobs), tree=tree, resume=resume)

@@ -11,8 +11,8 @@ from functools import partial
 from threading import Event
 
 from sowloop.judge.workshop import sweep
-from sowloop.loop.events import Listener
 from sowloop.loop.executors import OpenExecutor
+from sowloop.loop.listener import Listener
 from sowloop.loop.meter import OrderMeter, Purse
 from sowloop.loop.order import FAULTS, Order
 from sowloop.model.entry import Entry

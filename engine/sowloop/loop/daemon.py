@@ -11,8 +11,8 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
 from sowloop.ledger.ledger import Ledger
-from sowloop.loop.events import Listener
 from sowloop.loop.executors import OpenExecutor, on_this_machine
+from sowloop.loop.listener import Listener
 from sowloop.loop.notify.alerts import Alerts
 from sowloop.loop.presence import beat, in_charge
 from sowloop.loop.remote import Remote

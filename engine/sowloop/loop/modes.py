@@ -7,6 +7,7 @@ from functools import reduce
 from operator import or_
 
 from sowloop.context.outbox import Outbox, merged
+from sowloop.harness.assignment import MAX_MESSAGE
 from sowloop.harness.permissions.enforcement import unenforceable
 from sowloop.judge.change import unchanged
 from sowloop.judge.stage import Stint, in_bounds
@@ -26,8 +27,6 @@ from sowloop.record.recorder import Recorder
 from sowloop.runner.job import Brief, Job, Steps, Work
 from sowloop.settings import Settings
 from sowloop.store.witnessed import Witnessed
-
-MAX_FAULT = 2000
 
 
 def vet_agents(source: Source[Item], contract: Contract, settings: Settings) -> None:
@@ -161,7 +160,7 @@ class Walker:
             actor=step.actor,
             agent=(step.agent or self.job.start.agent) if step.actor == "agent" else "",
             answer=self.walk.answer if step.actor == "human" else None,
-            fault=clip(fault, MAX_FAULT),
+            fault=clip(fault, MAX_MESSAGE),
             detail=guarded.detail if guarded else None,
             undone=undone,
             evidence=Evidence(

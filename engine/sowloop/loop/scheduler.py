@@ -8,8 +8,8 @@ from datetime import UTC, timedelta
 
 from sowloop.loop.chores import Chores
 from sowloop.loop.crew import Crew
-from sowloop.loop.events import Listener
 from sowloop.loop.executors import OpenExecutor
+from sowloop.loop.listener import Listener
 from sowloop.loop.meter import OrderMeter, Purse
 from sowloop.loop.notify.alerts import Alerts
 from sowloop.loop.order import FAULTS

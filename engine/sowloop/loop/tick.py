@@ -3,8 +3,8 @@
 from contextlib import closing
 
 from sowloop.ledger.ledger import Ledger
-from sowloop.loop.events import Listener
 from sowloop.loop.executors import OpenExecutor, on_this_machine
+from sowloop.loop.listener import Listener
 from sowloop.loop.notify.alerts import Alerts
 from sowloop.loop.presence import in_charge
 from sowloop.loop.remote import Remote

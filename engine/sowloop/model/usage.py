@@ -5,6 +5,7 @@ from typing import Protocol
 from sowloop.model.data import Count, Record
 
 NANO = 10**9
+_MOST = 2**53 - 1  # that a record can hold: a sum stops here, or one absurd report would spoil each later record
 
 
 class Usage(Record):
@@ -25,11 +26,11 @@ class Usage(Record):
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
-            calls=self.calls + other.calls,
-            input_tokens=self.input_tokens + other.input_tokens,
-            cached_tokens=self.cached_tokens + other.cached_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            nano_usd=self.nano_usd + other.nano_usd,
+            calls=min(self.calls + other.calls, _MOST),
+            input_tokens=min(self.input_tokens + other.input_tokens, _MOST),
+            cached_tokens=min(self.cached_tokens + other.cached_tokens, _MOST),
+            output_tokens=min(self.output_tokens + other.output_tokens, _MOST),
+            nano_usd=min(self.nano_usd + other.nano_usd, _MOST),
             unpriced=self.unpriced or other.unpriced,
         )
 

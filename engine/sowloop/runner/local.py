@@ -135,8 +135,8 @@ class LocalSteps:
                 from sowloop.harness.reviewer import review
 
                 self.reins.tell("asking the reviewing model")
-                diff = bench.blobs.text(evidence.change.patch)
-                opinion = review(contract.item.task, diff, bench.workshop.settings, self.reins.meter, bench.blobs)
+                diff, settings = bench.blobs.text(evidence.change.patch), bench.workshop.settings
+                opinion = review(contract.item.task, diff, settings, self.reins.meter, bench.cancel, bench.blobs)
                 evidence = evidence.but(review=opinion)
         return evidence.but(runs=examination.runs)
 

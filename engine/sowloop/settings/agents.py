@@ -21,6 +21,7 @@ class Price(Form):
     output: Rate
     cache_read: Rate | None = Field(None, description="By default, the price of input.")
     cache_write: Rate | None = Field(None, description="By default, the price of input.")
+    cache_write_1h: Rate | None = Field(None, description="For an hour's cache. By default, twice the price of input.")
 
 
 class Agent(Form):

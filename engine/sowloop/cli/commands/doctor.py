@@ -1,6 +1,8 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
+from itertools import chain
 
+from sowloop.cli.executor import fleet_findings
 from sowloop.cli.options import add_json, add_key
 from sowloop.cli.output import Styled, say, say_block, say_json
 from sowloop.model.errors import MachineFault
@@ -26,7 +28,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     doctor = Doctor.of(Project.find(), args.sow)
     findings = []
-    for finding in doctor.findings(args.key, checks=not args.no_checks):
+    here = doctor.findings(args.key, checks=not args.no_checks)
+    for finding in chain(here, fleet_findings(doctor.project, doctor.settings)):
         findings.append(finding)
         if not args.json:
             _show(finding)

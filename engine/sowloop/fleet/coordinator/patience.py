@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 
 from sowloop.fleet.coordinator.service import Service
+from sowloop.harness.assignment import MAX_MESSAGE
 from sowloop.model.errors import MachineFault
 from sowloop.model.evidence import Conduct, Halt
 from sowloop.model.text import clip
@@ -14,7 +15,7 @@ class Halted(Exception):
 
     def __init__(self, halt: Halt, message: str) -> None:
         super().__init__(halt, message)
-        self.conduct = Conduct(halt=halt, message=clip(message, 2000))
+        self.conduct = Conduct(halt=halt, message=clip(message, MAX_MESSAGE))
 
 
 class Patience:

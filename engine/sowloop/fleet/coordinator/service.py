@@ -26,7 +26,6 @@ from sowloop.model.errors import MachineFault, SowloopError
 from sowloop.model.keyring import Keyring
 from sowloop.model.keys import Signer
 from sowloop.model.records import Genesis, Keys
-from sowloop.model.text import some
 from sowloop.record.recorder import Recorder
 from sowloop.settings.fleet import Fleet
 from sowloop.store.project import Project
@@ -102,12 +101,7 @@ class Service:
             return frozenset(one.fingerprint for one in self._roster if one.state == "online")
 
     def deserted(self) -> MachineFault:
-        fleet = self.fleet
-        if waiting := [f"{one.fingerprint} on {one.host}" for one in self._roster if one.state == "unadmitted"]:
-            remedy = f"to admit {some(waiting)}, run `sowloop keys add-worker` on its worker.pub"
-        else:
-            remedy = f"start one with `sowloop worker --address {fleet.address} --dir DIR --owner KEY.pub`"
-        return MachineFault(f"there is no worker on task queue {fleet.task_queue} at {fleet.address}; {remedy}")
+        return roster.deserted(self.fleet, self._roster)
 
     def offer(self, run: str, turn: int) -> Future[str]:
         """Queue a job, in place of any earlier offer. The future ends with the lease, and holds its last reply."""

@@ -19,6 +19,7 @@ class Tokens:
     output: int = 0  # reasoning included
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # of those
     estimated: bool = False  # the server didn't say
 
     @classmethod
@@ -54,6 +55,7 @@ def _usd(agent: Agent, model: str, tokens: Tokens) -> Decimal | None:
         output_tokens=tokens.output,
         cache_read_tokens=tokens.cache_read,
         cache_write_tokens=tokens.cache_write,
+        cache_write_1h_tokens=tokens.cache_write_1h,
     )
     for url in (base_url(agent), None):  # a proxy has a URL of its own, and the vendor's names for models
         try:
@@ -67,7 +69,8 @@ def _at(price: Price, tokens: Tokens) -> Decimal:
     parts = (
         (tokens.input - tokens.cache_read - tokens.cache_write, price.input),
         (tokens.cache_read, price.input if price.cache_read is None else price.cache_read),
-        (tokens.cache_write, price.input if price.cache_write is None else price.cache_write),
+        (tokens.cache_write - tokens.cache_write_1h, price.input if price.cache_write is None else price.cache_write),
+        (tokens.cache_write_1h, 2 * price.input if price.cache_write_1h is None else price.cache_write_1h),
         (tokens.output, price.output),
     )
     return sum((count * Decimal(str(rate)) for count, rate in parts), Decimal()) / 1_000_000

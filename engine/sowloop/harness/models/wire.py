@@ -90,8 +90,9 @@ def reported(usage: dict[str, Any]) -> Tokens:
     read = total("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens")
     read += total("cache_read_input_tokens", "cachedContentTokenCount")
     output = total("completion_tokens", "output_tokens", "candidatesTokenCount", "thoughtsTokenCount")
+    hour = min(written, total("cache_creation.ephemeral_1h_input_tokens"))
     # Some servers count reasoning in the total alone.
-    return Tokens(sent, max(output, total("total_tokens") - sent), min(read, sent - written), written)
+    return Tokens(sent, max(output, total("total_tokens") - sent), min(read, sent - written), written, hour)
 
 
 def _generated(value: Any, key: str = "") -> int:

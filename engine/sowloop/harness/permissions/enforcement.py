@@ -7,11 +7,10 @@ from sowloop.harness.keys import key_name, metered
 from sowloop.harness.permissions.policy import Policy
 from sowloop.model.contract import Contract
 from sowloop.model.permissions import Decision, Effect
-from sowloop.model.terms import Sow
+from sowloop.model.terms import Budget, Sow
 from sowloop.settings import Settings
 from sowloop.settings.agents import Agent, chain
 
-_SPENDING = ("tokens", "usd", "daily_tokens", "daily_usd")
 _AT_EACH_CALL: list[tuple[Decision, Effect]] = [("deny", "run"), ("ask", "run"), ("ask", "read"), ("ask", "write")]
 
 
@@ -30,6 +29,10 @@ def unreadable(settings: Settings, contract: Contract, allowed: tuple[str, ...] 
         re.sub(r"([*?\[\]\\ ])", r"\\\1", path) for path in opened if policy.path("read", path).decision == "allow"
     ]
     return (*closed, *(f"!{path}" for path in exceptions)) if closed else ()
+
+
+def spending_caps(budget: Budget) -> list[str]:
+    return [cap for cap in ("tokens", "usd", "daily_tokens", "daily_usd") if getattr(budget, cap)]
 
 
 def reviewer_of(settings: Settings) -> str | None:
@@ -76,7 +79,7 @@ def _beyond_a_program(name: str, sow: Sow, policy: Policy) -> Iterator[str]:
 
 
 def _beyond_the_meter(name: str, agent: Agent, sow: Sow) -> Iterator[str]:
-    caps = [cap for cap in _SPENDING if getattr(sow.budget, cap)]
+    caps = spending_caps(sow.budget)
     if caps and not metered(agent, sow):
         remedy = "give it a key in place of a login" if agent.cli else "give it `api`, so that it uses the gateway"
         yield f"the budget's {caps[0]} can't be held, since the engine doesn't see {name}'s model calls; {remedy}"

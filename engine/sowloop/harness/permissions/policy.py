@@ -21,13 +21,13 @@ from sowloop.settings import Settings
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Permit:
     decision: Decision
     why: str = ""
 
 
-def _strictest(rulings: list[Ruling]) -> Ruling:
-    return min(rulings, key=lambda ruling: DECISIONS.index(ruling.decision), default=Ruling("allow"))
+def _strictest(permits: list[Permit]) -> Permit:
+    return min(permits, key=lambda permit: DECISIONS.index(permit.decision), default=Permit("allow"))
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,12 @@ class Policy:
         """Each rule of one kind, as its scope and its glob or pattern."""
         return [(name, subject) for name, scope in self.scopes.items() for subject in scope.subjects(decision, effect)]
 
-    def path(self, effect: Literal["read", "write"], path: str) -> Ruling:
+    def path(self, effect: Literal["read", "write"], path: str) -> Permit:
         # What can't be read is absent, so it can't be written either.
         effects: tuple[Effect, ...] = ("read", "write") if effect == "write" else ("read",)
         return _strictest(
             [
-                Ruling(decision, f"the {name}'s rule {decision}: {about}({glob})")
+                Permit(decision, f"the {name}'s rule {decision}: {about}({glob})")
                 for decision in DECISIONS[:2]
                 for about in effects
                 for name, glob in self.rules(decision, about)
@@ -63,35 +63,35 @@ class Policy:
         opened = any(name != "item" for decision in DECISIONS[1:] for name, _ in self.rules(decision, "run"))
         return opened and all(pattern != "*" for _, pattern in self.rules("deny", "run"))
 
-    def command(self, line: str) -> Ruling:
+    def command(self, line: str) -> Permit:
         try:
             parts = commands(line) or [("",)]
-            ruling = _strictest([self._part(words) for words in parts])
+            permit = _strictest([self._part(words) for words in parts])
         except Unreadable as error:
-            ruling = self._part((UNKNOWN,))
-            if ruling.decision == "deny":
-                return Ruling("deny", f"the command can't be judged, since {error}; write it more simply")
-        return Ruling("allow") if ruling.decision == "ask" and f"run({line})" in self.allowed else ruling
+            permit = self._part((UNKNOWN,))
+            if permit.decision == "deny":
+                return Permit("deny", f"the command can't be judged, since {error}; write it more simply")
+        return Permit("allow") if permit.decision == "ask" and f"run({line})" in self.allowed else permit
 
-    def _part(self, words: Words) -> Ruling:
+    def _part(self, words: Words) -> Permit:
         started = forms(words)
-        rulings = {name: _scope_ruling(name, scope, words, started) for name, scope in self.scopes.items()}
-        spoken = [ruling for ruling in rulings.values() if ruling]
-        if not (rulings["machine"] or rulings["SOW"]):
-            spoken.append(Ruling("deny", f"no rule allows `{_shown(words)}`"))
+        permits = {name: _scope_permit(name, scope, words, started) for name, scope in self.scopes.items()}
+        spoken = [permit for permit in permits.values() if permit]
+        if not (permits["machine"] or permits["SOW"]):
+            spoken.append(Permit("deny", f"no rule allows `{_shown(words)}`"))
         return _strictest(spoken)
 
 
-def _scope_ruling(name: str, scope: Permissions, words: Words, started: list[Words]) -> Ruling | None:
+def _scope_permit(name: str, scope: Permissions, words: Words, started: list[Words]) -> Permit | None:
     for decision in DECISIONS[:2]:
         for pattern in scope.subjects(decision, "run"):
             if any(_could_match(pattern, form) for form in started):
                 doubt = "" if any(_fits(pattern, form) for form in started) else ", which it could come to match"
-                return Ruling(decision, f"the {name}'s rule {decision}: run({pattern}){doubt}")
+                return Permit(decision, f"the {name}'s rule {decision}: run({pattern}){doubt}")
     patterns = scope.subjects("allow", "run")
     if any(_fits(pattern, words) for pattern in patterns):
-        return Ruling("allow")
-    return Ruling("deny", f"the {name}'s rules don't allow `{_shown(words)}`") if patterns else None
+        return Permit("allow")
+    return Permit("deny", f"the {name}'s rules don't allow `{_shown(words)}`") if patterns else None
 
 
 def _fits(pattern: str, words: Words) -> bool:

@@ -19,8 +19,9 @@ from sowloop.harness.models.model import Unanswered
 from sowloop.harness.models.pricing import has_price, priced
 from sowloop.harness.models.refusals import PATIENCE, fault, refusal
 from sowloop.harness.models.wire import Wire
-from sowloop.harness.programs.routes import Passage, Turned, admit
-from sowloop.harness.programs.server import Visit, serving
+from sowloop.harness.permissions.enforcement import spending_caps
+from sowloop.harness.programs.routes import Rejected, Upstream, admit
+from sowloop.harness.programs.server import Handler, serving
 from sowloop.harness.tracer import Tracer, ms_since
 from sowloop.model.evidence import Conduct
 from sowloop.model.terms import Budget
@@ -49,11 +50,7 @@ class Gateway:
         self._closed = False
         self._books = threading.Lock()
         # Under a cap, one call at a time: calls side by side would each be let in before any was counted.
-        self._turnstile = (
-            threading.Lock()
-            if budget.tokens or budget.usd or budget.daily_tokens or budget.daily_usd
-            else nullcontext()
-        )
+        self._turnstile = threading.Lock() if spending_caps(budget) else nullcontext()
 
     @contextmanager
     def open(self) -> Iterator[dict[int, Path]]:
@@ -61,7 +58,7 @@ class Gateway:
         has_price(self._agent, self._agent.model or "")  # loads the table now, or the first call's step would be late
         # A program may exit on a reply's last word, a moment before the usage arrives.
         drained = threading.Timer(DRAIN, self._allowance.cancel.set)
-        with serving(self.token, self._attend) as path:
+        with serving(self.token, self._respond) as path:
             try:
                 yield {self.port: path}
             finally:
@@ -69,42 +66,42 @@ class Gateway:
                 drained.start()
         drained.cancel()
 
-    def _attend(self, visit: Visit, body: bytes) -> None:
-        passage = admit(self._agent, visit.path, visit.headers.items(), body)
-        if passage.free:
-            failure = self._relay(visit, passage)[1]
+    def _respond(self, handler: Handler, body: bytes) -> None:
+        upstream = admit(self._agent, handler.path, handler.headers.items(), body)
+        if upstream.free:
+            failure = self._relay(handler, upstream)[1]
         else:
             with self._turnstile:
-                self._enter(passage.model)
-                failure = self._call(visit, passage)
+                self._enter(upstream.model)
+                failure = self._call(handler, upstream)
         if failure:
-            raise Turned(502, self._tracer.redact(failure.message))
+            raise Rejected(502, self._tracer.redact(failure.message))
 
     def _enter(self, model: str) -> None:
         if (self._budget.usd or self._budget.daily_usd) and not has_price(self._agent, model):
             message = f"{model} has no known price, so the budget in usd can't be held; set `model` and `price`"
             self.failure = self.failure if self.replies else Unanswered(message)
-            raise Turned(400, message)
+            raise Rejected(400, message)
         with self._books:
             if self._closed:
-                raise Turned(400, "this run is over")
+                raise Rejected(400, "this run is over")
             if self._in_flight and self._allowance.turns <= self._in_flight:
-                raise Turned(503, "the calls in hand would use up the turns that are left")
+                raise Rejected(503, "the calls in hand would use up the turns that are left")
             try:
                 if not self.ending:
                     self._allowance.check_call()
             except Stopped as stopped:
                 self._end(stopped.conduct)
             if self.ending:
-                raise Turned(400, f"this run is over: {self.ending.stop or self.ending.halt}")
+                raise Rejected(400, f"this run is over: {self.ending.stop or self.ending.halt}")
             self._in_flight += 1
 
-    def _call(self, visit: Visit, passage: Passage) -> Unanswered | None:
-        who = {"role": "player", "model": passage.model}
+    def _call(self, handler: Handler, upstream: Upstream) -> Unanswered | None:
+        who = {"role": "player", "model": upstream.model}
         self._tracer.add("request", **who)
         began = time.monotonic()
-        wire, failure, stop = self._relay(visit, passage)
-        usage = priced(self._agent, passage.model, wire.tokens(whole=not failure)) if wire else Usage()
+        wire, failure, stop = self._relay(handler, upstream)
+        usage = priced(self._agent, upstream.model, wire.tokens(whole=not failure)) if wire else Usage()
         with self._books:
             self._in_flight -= 1
             self._allowance.charge(usage)
@@ -116,30 +113,30 @@ class Gateway:
             else:
                 cut = "truncated" if stop.lower() in _CUT else None
                 self._tracer.add("model", **who, stop=stop, fault=cut, usage=usage, ms=ms_since(began))
-                self.failure, self._failures, self.model = None, 0, passage.model
+                self.failure, self._failures, self.model = None, 0, upstream.model
                 self.replies += 1
         return failure
 
-    def _relay(self, visit: Visit, passage: Passage) -> tuple[Wire | None, Unanswered | None, str]:
+    def _relay(self, handler: Handler, upstream: Upstream) -> tuple[Wire | None, Unanswered | None, str]:
         """What there is to bill, how it failed, and the reason that the reply gave for its end."""
         wire, stop = None, ""
         try:
             with Exchange(
-                "POST", passage.url, passage.headers, passage.body, self._agent.stall, self._allowance
+                "POST", upstream.url, upstream.headers, upstream.body, self._agent.stall, self._allowance
             ) as exchange:
                 if not exchange.ok:  # a refusal may quote the key
                     body = self._tracer.redact(exchange.read().decode(errors="replace")).encode()
-                    visit.begin(exchange.status, exchange.headers)
-                    visit.write(body)
+                    handler.begin(exchange.status, exchange.headers)
+                    handler.write(body)
                     return None, refusal(exchange.status, exchange.headers, body), ""
-                visit.begin(exchange.status, exchange.headers)
-                wire = Wire(len(passage.body), exchange.streamed)
-                for event in wire.events(_passed_on(exchange.chunks(), visit)):
+                handler.begin(exchange.status, exchange.headers)
+                wire = Wire(len(upstream.body), exchange.streamed)
+                for event in wire.events(_passed_on(exchange.chunks(), handler)):
                     stop = found[1] if (found := _STOP.search(json.dumps(event))) else stop
         except Unanswered as failure:
             return wire, failure, stop
         except Stopped:
-            return wire or Wire(len(passage.body), False), Unanswered("the run ended during the request"), ""
+            return wire or Wire(len(upstream.body), False), Unanswered("the run ended during the request"), ""
         return wire, None, stop
 
     def _failed(self, failure: Unanswered) -> None:
@@ -157,9 +154,9 @@ class Gateway:
             self._on_end()
 
 
-def _passed_on(chunks: Iterator[bytes], visit: Visit) -> Iterator[bytes]:
+def _passed_on(chunks: Iterator[bytes], handler: Handler) -> Iterator[bytes]:
     for chunk in chunks:
-        visit.write(chunk)
+        handler.write(chunk)
         yield chunk
 
 

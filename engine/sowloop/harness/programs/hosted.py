@@ -19,6 +19,8 @@ _FREE_FORM = re.compile(r"(?i)args|arguments|response|parameters|.*schema|.*meta
 _ADDRESS = re.compile(r"(?i).*ur[il]s?")
 _MEDIA = re.compile(r"(?i)data|file_?(id|data)|image|video|audio")
 
+SEARCHING_MODELS = re.compile(r"(?i)search|sonar|:online")  # these need no tool for it
+
 
 class Fetches(Exception):
     """A request gives the vendor an address, under this key."""

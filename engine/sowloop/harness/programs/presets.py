@@ -10,7 +10,7 @@ from sowloop.settings.agents import Agent
 
 
 @dataclass(frozen=True)
-class Door:
+class Endpoint:
     """The gateway, as a program sees it."""
 
     url: str
@@ -27,21 +27,21 @@ class Start:
 @dataclass(frozen=True)
 class Preset:
     package: str  # on npm
-    start: Callable[[Agent, Path, Door | None], Start]  # given the CLI's own folder, as it is seen
+    start: Callable[[Agent, Path, Endpoint | None], Start]  # given the CLI's own folder, as it is seen
     login: str  # its login file, under the operator's home
     lent_as: str  # where it looks for that, under its own folder
     hosts: tuple[str, ...]  # what it must reach under a login
 
 
-def doorway(agent: Agent, door: Door) -> dict[str, str]:
+def variables(agent: Agent, endpoint: Endpoint) -> dict[str, str]:
     """The variables by which the vendor's own libraries find the gateway."""
     if agent.protocol == "openai":
-        return {"OPENAI_BASE_URL": f"{door.url}/v1", "OPENAI_API_KEY": door.token}
+        return {"OPENAI_BASE_URL": f"{endpoint.url}/v1", "OPENAI_API_KEY": endpoint.token}
     if agent.protocol == "gemini":
-        return {"GOOGLE_GEMINI_BASE_URL": door.url, "GEMINI_API_KEY": door.token}
+        return {"GOOGLE_GEMINI_BASE_URL": endpoint.url, "GEMINI_API_KEY": endpoint.token}
     return {
-        "ANTHROPIC_BASE_URL": door.url,
-        HEADLESS_TOKEN if is_headless_token(agent) else "ANTHROPIC_API_KEY": door.token,
+        "ANTHROPIC_BASE_URL": endpoint.url,
+        HEADLESS_TOKEN if is_headless_token(agent) else "ANTHROPIC_API_KEY": endpoint.token,
     }
 
 
@@ -49,7 +49,7 @@ def _model(agent: Agent) -> list[str]:
     return ["--model", agent.model] if agent.model else []
 
 
-def _claude(agent: Agent, folder: Path, door: Door | None) -> Start:
+def _claude(agent: Agent, folder: Path, endpoint: Endpoint | None) -> Start:
     return Start(
         [
             *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -59,11 +59,13 @@ def _claude(agent: Agent, folder: Path, door: Door | None) -> Start:
     )
 
 
-def _codex(agent: Agent, folder: Path, door: Door | None) -> Start:
+def _codex(agent: Agent, folder: Path, endpoint: Endpoint | None) -> Start:
     config = ['web_search = "disabled"', "check_for_update_on_startup = false", "analytics.enabled = false"]
     config += ["allow_login_shell = false"]  # a login shell would replace the PATH of the toolchain
-    if door:
-        provider = f'name = "sowloop", base_url = "{door.url}/v1", env_key = "OPENAI_API_KEY", wire_api = "responses"'
+    if endpoint:
+        provider = (
+            f'name = "sowloop", base_url = "{endpoint.url}/v1", env_key = "OPENAI_API_KEY", wire_api = "responses"'
+        )
         config += ['model_provider = "sowloop"', f"model_providers.sowloop = {{ {provider} }}"]
     return Start(
         [
@@ -79,9 +81,9 @@ def _codex(agent: Agent, folder: Path, door: Door | None) -> Start:
     )
 
 
-def _gemini(agent: Agent, folder: Path, door: Door | None) -> Start:
+def _gemini(agent: Agent, folder: Path, endpoint: Endpoint | None) -> Start:
     settings = {
-        "security": {"auth": {"selectedType": "gemini-api-key" if door else "oauth-personal"}},
+        "security": {"auth": {"selectedType": "gemini-api-key" if endpoint else "oauth-personal"}},
         "privacy": {"usageStatisticsEnabled": False},
         "general": {"enableAutoUpdate": False},
     }
@@ -99,12 +101,12 @@ _SDKS = {
 }
 
 
-def _opencode(agent: Agent, folder: Path, door: Door | None) -> Start:
+def _opencode(agent: Agent, folder: Path, endpoint: Endpoint | None) -> Start:
     config: dict[str, object] = {"autoupdate": False, "share": "disabled", "snapshot": False, "permission": "allow"}
     arguments = _model(agent)
-    if door:
+    if endpoint:
         package, version = _SDKS[agent.protocol or ""]
-        options = {"baseURL": door.url + version, "apiKey": door.token}
+        options = {"baseURL": endpoint.url + version, "apiKey": endpoint.token}
         config["provider"] = {"sowloop": {"npm": package, "options": options, "models": {agent.model: {}}}}
         arguments = ["--model", f"sowloop/{agent.model}"]
     return Start(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from sowloop.harness.keys import base_url, is_headless_token, key
-from sowloop.harness.programs.hosted import Fetches, accountable
+from sowloop.harness.programs.hosted import SEARCHING_MODELS, Fetches, accountable
 from sowloop.settings.agents import Agent
 
 _ROUTES = {
@@ -24,7 +24,7 @@ _HEADERS = re.compile(
 )
 
 
-class Turned(Exception):
+class Rejected(Exception):
     """The gateway turns a request away, with this status."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -33,7 +33,7 @@ class Turned(Exception):
 
 
 @dataclass(frozen=True)
-class Passage:
+class Upstream:
     """A request as it goes on to the vendor."""
 
     url: str
@@ -43,11 +43,11 @@ class Passage:
     free: bool  # it only counts tokens
 
 
-def admit(agent: Agent, target: str, headers: Iterable[tuple[str, str]], body: bytes) -> Passage:
+def admit(agent: Agent, target: str, headers: Iterable[tuple[str, str]], body: bytes) -> Upstream:
     path, query = urlsplit(target)[2:4]
     route = re.fullmatch(_ROUTES[agent.protocol or ""], path, re.ASCII)
     if not route:
-        raise Turned(404, "this gateway serves only the routes of a model")
+        raise Rejected(404, "this gateway serves only the routes of a model")
     try:
         request = json.loads(body)
         model = route.groupdict().get("model") or request["model"]
@@ -56,15 +56,17 @@ def admit(agent: Agent, target: str, headers: Iterable[tuple[str, str]], body: b
         # Written out afresh, so that the vendor can't read it otherwise than we did.
         sent = json.dumps(accountable(request, path), allow_nan=False).encode()
     except Fetches as fetches:
-        raise Turned(400, f"the vendor may fetch nothing for this run; send `{fetches}` inline, as data") from None
+        raise Rejected(400, f"the vendor may fetch nothing for this run; send `{fetches}` inline, as data") from None
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise Turned(400, "expected a JSON object that names a model") from None
+        raise Rejected(400, "expected a JSON object that names a model") from None
+    if model != agent.model and SEARCHING_MODELS.search(model):
+        raise Rejected(400, "that model searches the web, and is not this agent's `model`")
     passed = {
         name.lower(): value
         for name, value in headers
         if _HEADERS.fullmatch(name.lower()) and value.isascii() and value.isprintable()
     }
-    return Passage(
+    return Upstream(
         url=base_url(agent) + route["path"] + (f"?{query}" if query in _QUERIES else ""),
         headers=passed | {"content-type": "application/json"} | _credential(agent),
         body=sent,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sowloop.harness.assignment import Assignment, Result
 from sowloop.harness.keys import metered, uses_login
-from sowloop.harness.programs.presets import PRESETS, Door, doorway
+from sowloop.harness.programs.presets import PRESETS, Endpoint, variables
 from sowloop.harness.readiness import uninstalled, unready
 from sowloop.harness.tracer import Tracer
 from sowloop.model.document import MAX_BYTES
@@ -62,18 +62,18 @@ def run_program(assignment: Assignment, agent: Agent, tracer: Tracer) -> Result:
         "SOWLOOP_ATTEMPT": str(assignment.attempt),
     }
     command, login, reaper = agent.command or "", uses_login(agent, sow), _Reaper()
-    gateway = door = events = None
+    gateway = endpoint = events = None
     if metered(agent, sow):
         from sowloop.harness.programs.gateway import Gateway
 
         gateway = Gateway(agent, sow.budget, assignment.meter, tracer, lambda: reaper.set("refused", True))
-        door = Door(gateway.url, gateway.token)
-        env |= doorway(agent, door) | ({"SOWLOOP_MODEL": agent.model} if agent.model else {})
+        endpoint = Endpoint(gateway.url, gateway.token)
+        env |= variables(agent, endpoint) | ({"SOWLOOP_MODEL": agent.model} if agent.model else {})
     if agent.cli:
         from sowloop.harness.programs.events import Events
 
         events = Events(agent.cli, tracer, lambda ended: reaper.set("result", ended))
-        start = PRESETS[agent.cli].start(agent, site.seen_scratch / agent.cli, door)
+        start = PRESETS[agent.cli].start(agent, site.seen_scratch / agent.cli, endpoint)
         _furnish(site.scratch / agent.cli, start.files | (_login(agent.cli, tracer) if login else {}))
         command, env = f"exec {shlex.join([agent.cli, *start.arguments, *agent.args])}", env | start.env
     with ExitStack() as stack:

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any
 
-from sowloop.harness.programs.routes import Turned
+from sowloop.harness.programs.routes import Rejected
 
 MAX_REQUEST = 32 * 1024 * 1024  # Anthropic's own limit
 MAX_CONNECTIONS = 32
@@ -20,7 +20,7 @@ MAX_CONNECTIONS = 32
 _RETURNED = re.compile(r"content-type|retry-after.*|x-should-retry|(x-)?request-id|(anthropic|x)-ratelimit-.*")
 
 
-class Visit(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     """One request from the agent. A write to an agent that has hung up is dropped: the answer must still be counted."""
 
     server: "_Server"
@@ -31,21 +31,21 @@ class Visit(BaseHTTPRequestHandler):
         try:
             length = self.headers.get("content-length", "0")
             if not (length.isascii() and length.isdigit() and len(length) < 12 and int(length) <= MAX_REQUEST):
-                raise Turned(413, f"a request is limited to {MAX_REQUEST >> 20} MiB")
+                raise Rejected(413, f"a request is limited to {MAX_REQUEST >> 20} MiB")
             body = self.rfile.read(int(length))
             shown = (self.headers.get(name, "") for name in ("authorization", "x-api-key", "x-goog-api-key"))
             if not any(
                 hmac.compare_digest(value.removeprefix("Bearer ").encode(), self.server.token) for value in shown
             ):
-                raise Turned(401, "use the stand-in key that this run was given")
+                raise Rejected(401, "use the stand-in key that this run was given")
             if self.command != "POST":
-                raise Turned(404, "this gateway serves only the routes of a model")
-            self.server.attend(self, body)
-        except Turned as turned:
+                raise Rejected(404, "this gateway serves only the routes of a model")
+            self.server.respond(self, body)
+        except Rejected as rejected:
             if not self.answered:
-                error = {"type": "invalid_request_error", "code": turned.status, "message": f"sowloop: {turned}"}
-                retry = "true" if turned.status >= 500 else "false"
-                self.begin(turned.status, {"content-type": "application/json", "x-should-retry": retry})
+                error = {"type": "invalid_request_error", "code": rejected.status, "message": f"sowloop: {rejected}"}
+                retry = "true" if rejected.status >= 500 else "false"
+                self.begin(rejected.status, {"content-type": "application/json", "x-should-retry": retry})
                 self.write(json.dumps({"type": "error", "error": error}).encode())
 
     do_GET = do_HEAD = do_PUT = do_PATCH = do_DELETE = do_POST
@@ -74,9 +74,9 @@ class Visit(BaseHTTPRequestHandler):
 class _Server(socketserver.ThreadingUnixStreamServer):
     request_queue_size = MAX_CONNECTIONS
 
-    def __init__(self, path: Path, token: str, attend: Callable[[Visit, bytes], None]) -> None:
-        super().__init__(str(path), Visit)
-        self.token, self.attend = token.encode(), attend
+    def __init__(self, path: Path, token: str, respond: Callable[[Handler, bytes], None]) -> None:
+        super().__init__(str(path), Handler)
+        self.token, self.respond = token.encode(), respond
         self._seats = threading.Semaphore(MAX_CONNECTIONS)
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
@@ -90,12 +90,12 @@ class _Server(socketserver.ThreadingUnixStreamServer):
 
 
 @contextmanager
-def serving(token: str, attend: Callable[[Visit, bytes], None]) -> Iterator[Path]:
+def serving(token: str, respond: Callable[[Handler, bytes], None]) -> Iterator[Path]:
     """Yields the socket. On the way out it waits for the requests in hand."""
     # Not in the journal: a socket's path is limited to 108 bytes.
     with (
         tempfile.TemporaryDirectory(prefix="sowloop-") as folder,
-        _Server(Path(folder, "gateway"), token, attend) as server,
+        _Server(Path(folder, "gateway"), token, respond) as server,
     ):
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

@@ -10,7 +10,7 @@ from sowloop.harness.allowance import Allowance, Stopped
 from sowloop.harness.keys import key_problem, variable
 from sowloop.harness.models.exchange import Exchange
 from sowloop.harness.models.model import Unanswered
-from sowloop.harness.repository.bench import Bench, Refused
+from sowloop.harness.repository.effects import Effects, Refused
 from sowloop.harness.tracer import Tracer, ms_since
 from sowloop.harness.world import Consequence, Move
 from sowloop.model.evidence import Hosts
@@ -20,35 +20,35 @@ from sowloop.model.tools import Http, Tool
 MAX_CALL = 1500  # characters of a call that an owner is asked to read
 
 
-def offer(bench: Bench, name: str, tool: Tool) -> Move:
-    withheld = tool.when and bench.run(tool.when, tool.timeout).fault
+def offer(effects: Effects, name: str, tool: Tool) -> Move:
+    withheld = tool.when and effects.run(tool.when, tool.timeout).fault
     description = tool.description + (" It can't be undone, so an owner is asked first." if tool.irreversible else "")
     return Move(name, description, tool.parameters.plain(), withheld="its `when` check fails" if withheld else "")
 
 
-def use(bench: Bench, tracer: Tracer, name: str, tool: Tool, arguments: Mapping[str, Any]) -> Consequence:
+def use(effects: Effects, tracer: Tracer, name: str, tool: Tool, arguments: Mapping[str, Any]) -> Consequence:
     encoded = json.dumps(arguments, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     if tool.irreversible:
         call = f"{name}({encoded})"
         if len(call) > MAX_CALL:
             raise Refused(f"An owner must read this call, so it is limited to {MAX_CALL} characters.", "bad_arguments")
         # A leave answers one question: it must be newer than the last time that this call was asked for, or made.
-        given = bench.policy.allowed.count(call)
+        given = effects.policy.allowed.count(call)
         marks = [step.given for step in tracer.steps if step.kind == "leave" and step.text == call]
         tracer.add("leave", tool=name, text=call, given=given)
         if not marks or given <= marks[-1]:
             raise Refused(f"{call} needs an owner's leave, since it is irreversible", None, asks=call)
     if tool.http:
-        return _request(bench, tool.http, arguments, tool.timeout)
-    return bench.run(tool.run or "", tool.timeout, encoded.encode())
+        return _request(effects, tool.http, arguments, tool.timeout)
+    return effects.run(tool.run or "", tool.timeout, encoded.encode())
 
 
-def fire(bench: Bench, tracer: Tracer, event: str, call: dict[str, Any]) -> None:
+def fire(effects: Effects, tracer: Tracer, event: str, call: dict[str, Any]) -> None:
     """Run an event's hooks in order. The first that fails, or can't run, blocks the call."""
-    for hook in getattr(bench.contract.sow.hooks, event):
+    for hook in getattr(effects.contract.sow.hooks, event):
         if not hook.tools or call["tool"] in hook.tools:
             began = time.monotonic()
-            ran = bench.run(hook.run, hook.timeout, json.dumps({"event": event, **call}).encode())
+            ran = effects.run(hook.run, hook.timeout, json.dumps({"event": event, **call}).encode())
             text = clip(tracer.redact(ran.text), 4000)
             tracer.add(
                 "hook", name=event, tool=call["tool"], text=text, fault=ran.fault and "blocked", ms=ms_since(began)
@@ -58,7 +58,7 @@ def fire(bench: Bench, tracer: Tracer, event: str, call: dict[str, Any]) -> None
                 raise Refused(f"The {event} hook blocked this call{undone}:\n{text}", "blocked")
 
 
-def _request(bench: Bench, http: Http, arguments: Mapping[str, Any], timeout: float) -> Consequence:
+def _request(effects: Effects, http: Http, arguments: Mapping[str, Any], timeout: float) -> Consequence:
     if problem := key_problem(http.key_env):
         raise Refused(problem)
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in arguments.items()}
@@ -77,8 +77,8 @@ def _request(bench: Bench, http: Http, arguments: Mapping[str, Any], timeout: fl
         )
     elif rest:
         url += ("&" if "?" in url else "?") + urlencode({name: texts[name] for name in rest})
-    bench.hosts |= Hosts(reached=(http.host,))
-    allowance = Allowance(seconds=min(timeout, bench.allowance.remaining), cancel=bench.allowance.cancel)
+    effects.hosts |= Hosts(reached=(http.host,))
+    allowance = Allowance(seconds=min(timeout, effects.allowance.remaining), cancel=effects.allowance.cancel)
     try:
         with Exchange(http.method, url, headers, body, timeout, allowance) as exchange:
             text = exchange.read().decode(errors="replace")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sowloop.harness.repository.bench import Bench, Refused
+from sowloop.harness.repository.effects import Effects, Refused
 from sowloop.harness.world import Move, parameters
 from sowloop.model.text import count
 from sowloop.store.files import read_untrusted
@@ -44,8 +44,8 @@ MOVES = (
 )
 
 
-def read_file(bench: Bench, path: str, start: int = 1, end: int | None = None) -> str:
-    data = _read(bench.reach("read", path), path)
+def read_file(effects: Effects, path: str, start: int = 1, end: int | None = None) -> str:
+    data = _read(effects.reach("read", path), path)
     if b"\0" in data[:8000]:
         raise Refused(f"{path} is a binary file of {count(len(data), 'byte')}.")
     lines = [line.decode(errors="replace") for line in data.splitlines(keepends=True)]
@@ -61,13 +61,13 @@ def read_file(bench: Bench, path: str, start: int = 1, end: int | None = None) -
     return "".join(page) + more
 
 
-def search(bench: Bench, pattern: str, path: str = ".") -> str:
+def search(effects: Effects, pattern: str, path: str = ".") -> str:
     if "\0" in pattern or len(pattern) > 10_000:
         raise Refused("The pattern is too long, or holds a NUL.", "bad_arguments")
     # In the sandbox, with a time limit: a pattern can take for ever.
     command = f'xargs -0r grep -sIHnE -e "$PATTERN" -- | cut -c -300 | head -n {MAX_MATCHES + 1}'
-    names = b"".join(f"./{name}\0".encode(errors="surrogateescape") for name in bench.files(path))
-    found = bench.run(command, SEARCH_SECONDS, names, {"PATTERN": pattern})
+    names = b"".join(f"./{name}\0".encode(errors="surrogateescape") for name in effects.files(path))
+    found = effects.run(command, SEARCH_SECONDS, names, {"PATTERN": pattern})
     if found.fault or found.text.startswith("grep: "):
         raise Refused(found.text)
     lines = [line.removeprefix("./") for line in found.text.split("\n") if line.startswith("./")]
@@ -75,10 +75,10 @@ def search(bench: Bench, pattern: str, path: str = ".") -> str:
     return "\n".join(lines[:MAX_MATCHES] + more) or "No line matches."
 
 
-def list_files(bench: Bench, path: str = ".") -> str:
-    names = bench.files(path)
+def list_files(effects: Effects, path: str = ".") -> str:
+    names = effects.files(path)
     if len(names) > MAX_LISTED:  # one level, so that the first folder doesn't crowd out the rest
-        depth = 0 if (folder := bench.relative(path)) == "." else folder.count("/") + 1
+        depth = 0 if (folder := effects.relative(path)) == "." else folder.count("/") + 1
         names = list(
             dict.fromkeys(
                 "/".join(parts[: depth + 1]) + "/" * (len(parts) > depth + 1)
@@ -89,8 +89,8 @@ def list_files(bench: Bench, path: str = ".") -> str:
     return "\n".join(names[:MAX_LISTED] + more) or "No files."
 
 
-def edit_file(bench: Bench, path: str, old: str, new: str) -> str:
-    file = bench.reach("write", path)
+def edit_file(effects: Effects, path: str, old: str, new: str) -> str:
+    file = effects.reach("write", path)
     data, before, after = _read(file, path), old.encode(), new.encode()
     if b"\r\n" in data and data.count(b"\r\n") == data.count(b"\n"):  # models write plain newlines
         before, after = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (before, after))
@@ -102,8 +102,8 @@ def edit_file(bench: Bench, path: str, old: str, new: str) -> str:
     return f"Edited {path}."
 
 
-def write_file(bench: Bench, path: str, content: str) -> str:
-    file = bench.reach("write", path)
+def write_file(effects: Effects, path: str, content: str) -> str:
+    file = effects.reach("write", path)
     if file.exists() and not file.is_file():  # opening a FIFO would never return
         raise Refused(f"{path} is not a regular file.")
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -111,8 +111,8 @@ def write_file(bench: Bench, path: str, content: str) -> str:
     return f"Wrote {path}."
 
 
-def delete_file(bench: Bench, path: str) -> str:
-    bench.reach("write", path).unlink()
+def delete_file(effects: Effects, path: str) -> str:
+    effects.reach("write", path).unlink()
     return f"Deleted {path}."
 
 

@@ -9,7 +9,7 @@ from sowloop.harness.assignment import Assignment, Result
 from sowloop.harness.models.served import connect
 from sowloop.harness.permissions.policy import Policy
 from sowloop.harness.play import SYSTEM, Cast, play
-from sowloop.harness.repository.bench import Bench
+from sowloop.harness.repository.effects import Effects
 from sowloop.harness.repository.world import Repository
 from sowloop.harness.trace import Step
 from sowloop.harness.tracer import Tracer
@@ -34,15 +34,15 @@ def run_built_in(assignment: Assignment, name: str, tracer: Tracer) -> Result:
         cancel=assignment.site.cancel,
     )
     policy = Policy.of(settings, contract.sow, contract.item, assignment.allowed)
-    bench = Bench(assignment.site, contract, policy, allowance, Hosts())
+    effects = Effects(assignment.site, contract, policy, allowance, Hosts())
     orchestrator = settings.agents[name].orchestrator
     cast = Cast(
         player=connect(settings.agents, name),
         orchestrator=connect(settings.agents, orchestrator) if orchestrator else (),
         system=ROLE + _rules(policy),
     )
-    conduct = play(Repository(bench, assignment.run_checks, tracer), assignment.prompt, cast, allowance, tracer)
-    return Result(conduct.but(hosts=bench.hosts), _outbox(tracer.steps, conduct))
+    conduct = play(Repository(effects, assignment.run_checks, tracer), assignment.prompt, cast, allowance, tracer)
+    return Result(conduct.but(hosts=effects.hosts), _outbox(tracer.steps, conduct))
 
 
 def _rules(policy: Policy) -> str:

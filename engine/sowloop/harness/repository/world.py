@@ -6,7 +6,7 @@ from typing import Any
 
 from sowloop.harness.allowance import Stopped
 from sowloop.harness.repository import declared, files
-from sowloop.harness.repository.bench import Bench, Refused, obey
+from sowloop.harness.repository.effects import Effects, Refused, obey
 from sowloop.harness.trace import Step
 from sowloop.harness.tracer import Tracer, ms_since
 from sowloop.harness.world import Consequence, Move, parameters
@@ -52,17 +52,17 @@ _ESCALATE = Move(
 
 
 class Repository:
-    def __init__(self, bench: Bench, run_checks: Callable[[], tuple[bool, str]], tracer: Tracer) -> None:
-        self._bench = bench
+    def __init__(self, effects: Effects, run_checks: Callable[[], tuple[bool, str]], tracer: Tracer) -> None:
+        self._effects = effects
         self._run_checks = run_checks
         self._tracer = tracer
-        self._first = self._tree = bench.site.tree()
+        self._first = self._tree = effects.site.tree()
         self._moves: list[Move] = []  # until the next move, which is all that can change them
 
     def observe(self) -> str:
         checked = self._checked()
         checks = "haven't run on this tree." if not checked else f"fail:\n{checked.text}" if checked.fault else "pass."
-        return f"Changed so far: {some(self._bench.site.changed(self._first), 50) or 'nothing'}.\nThe checks {checks}"
+        return f"Changed so far: {some(self._effects.site.changed(self._first), 50) or 'nothing'}.\nThe checks {checks}"
 
     def moves(self) -> Sequence[Move]:
         self._moves = self._moves or self._legal()
@@ -72,10 +72,10 @@ class Repository:
         self._moves = []
         call = {"tool": move, "arguments": arguments}
         try:
-            declared.fire(self._bench, self._tracer, "before_tool", call)
-            if not self._bench.contract.sow.hooks.after_tool:
+            declared.fire(self._effects, self._tracer, "before_tool", call)
+            if not self._effects.contract.sow.hooks.after_tool:
                 return self._attempt(move, arguments)
-            before = self._bench.site.tree()
+            before = self._effects.site.tree()
             consequence = self._attempt(move, arguments)
             if not consequence.asks:
                 self._after(
@@ -86,9 +86,9 @@ class Repository:
             return refused.consequence
 
     def _legal(self) -> list[Move]:
-        bench = self._bench
-        extra = [declared.offer(bench, name, tool) for name, tool in bench.contract.sow.tools.items()]
-        self._tree = bench.site.tree()
+        effects = self._effects
+        extra = [declared.offer(effects, name, tool) for name, tool in effects.contract.sow.tools.items()]
+        self._tree = effects.site.tree()
         checked = self._checked()
         return [
             *files.MOVES,
@@ -96,7 +96,7 @@ class Repository:
                 "run",
                 "Run a shell command at the root of the repository, in a sandbox.",
                 parameters(command="For sh -c."),
-                withheld="" if bench.policy.can_run else "no permission allows any command",
+                withheld="" if effects.policy.can_run else "no permission allows any command",
             ),
             *extra,
             _PROPOSE,
@@ -138,45 +138,45 @@ class Repository:
                 return Consequence("Noted. It goes to an owner with your work.")
             case "escalate":
                 return Consequence(arguments["reason"].strip() or "No reason was given.", ends="gave_up")
-        if tool := self._bench.contract.sow.tools.get(move):
-            return declared.use(self._bench, self._tracer, move, tool, arguments)
+        if tool := self._effects.contract.sow.tools.get(move):
+            return declared.use(self._effects, self._tracer, move, tool, arguments)
         try:
-            return Consequence(getattr(files, move)(self._bench, **arguments))
+            return Consequence(getattr(files, move)(self._effects, **arguments))
         except OSError as error:  # its own text would show the host's path
             return Consequence(f"{arguments.get('path', '.')}: {error.strerror}.", "failed")
 
     def _run(self, command: str) -> Consequence:
         if "\0" in command or len(command.encode()) > MAX_COMMAND:
             raise Refused("The command is too long, or holds a NUL.", "bad_arguments")
-        ruling = self._bench.policy.command(command)
-        if ruling.decision == "ask" and len(command) > declared.MAX_CALL:
+        permit = self._effects.policy.command(command)
+        if permit.decision == "ask" and len(command) > declared.MAX_CALL:
             raise Refused(f"An owner must read this command, so keep it to {declared.MAX_CALL} characters.", "denied")
-        obey(ruling, f"run({command})")
-        return self._bench.run(command, RUN_SECONDS)
+        obey(permit, f"run({command})")
+        return self._effects.run(command, RUN_SECONDS)
 
     def _check(self) -> Consequence:
-        began, tree = time.monotonic(), self._bench.site.tree()
+        began, tree = time.monotonic(), self._effects.site.tree()
         try:
             green, why = self._run_checks()
         except Cancelled:  # the run must still say what it spent
             raise Stopped(Conduct(halt="cancelled")) from None
         consequence = Consequence(why or "The checks pass.", None if green else "failed")
-        if not self._bench.allowance.cancel.is_set():  # checks that were cut short say nothing of the tree
+        if not self._effects.allowance.cancel.is_set():  # checks that were cut short say nothing of the tree
             text = clip(self._tracer.redact(consequence.text), 2000)
             self._tracer.add("check", tree=tree, text=text, fault=consequence.fault, ms=ms_since(began))
         return consequence
 
     def _finish(self, arguments: Mapping[str, Any]) -> Consequence:
-        declared.fire(self._bench, self._tracer, "before_finish", {"tool": "finish", "arguments": arguments})
-        if self._bench.site.tree() != self._tree:
+        declared.fire(self._effects, self._tracer, "before_finish", {"tool": "finish", "arguments": arguments})
+        if self._effects.site.tree() != self._tree:
             raise Refused("A hook changed the files, so run the checks again.", "blocked")
         return Consequence(arguments["summary"], ends="done")
 
     def _after(self, call: dict[str, Any], before: str) -> None:
         try:
-            declared.fire(self._bench, self._tracer, "after_tool", call)
+            declared.fire(self._effects, self._tracer, "after_tool", call)
         except Refused:
-            self._bench.site.restore(before, self._bench.site.changed(before))
+            self._effects.site.restore(before, self._effects.site.changed(before))
             raise
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from sowloop.loop.events import Listener
+from sowloop.loop.listener import Listener
 from sowloop.loop.notify.postbag import Letter, Postbag
 from sowloop.loop.survey import Prospect, Survey
 from sowloop.model.data import digest

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 
-from sowloop.loop.events import Listener
+from sowloop.loop.listener import Listener
 from sowloop.loop.notify.postbag import Postbag
 from sowloop.loop.notify.send import send
 from sowloop.model.errors import MachineFault

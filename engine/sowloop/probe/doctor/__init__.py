@@ -45,7 +45,8 @@ class Doctor:
     def findings(self, key: str | None = None, *, checks: bool = True) -> Iterator[Finding]:
         """Each as soon as it is known: the checks may take minutes."""
         terms = [source.valid() for source in self.sows]
-        sandbox = try_sandbox(self.settings, needed=not terms or not all(sow.grants.unsandboxed for sow in terms))
+        sandboxed = not terms or not all(sow.grants.unsandboxed for sow in terms)
+        sandbox = try_sandbox(self.settings, needed=sandboxed and not self.settings.fleet)
         yield sandbox
         with Ledger(self.project) as ledger:
             keys = list(try_keys(ledger, key))
@@ -79,7 +80,8 @@ class Doctor:
         if not (agents := self._agents(sow)):
             remedy = "run `sowloop init --agent CLI_OR_COMMAND`, or add one to `agents` in sowloop.yaml"
             yield Finding("agent", "failed", f"no agent on this machine may work under {source.path}", remedy)
-        yield from (try_agent(workshop, name, sow, base) for name in agents)
+        if not self.settings.fleet:  # whose workers have the programs and the keys
+            yield from (try_agent(workshop, name, sow, base) for name in agents)
         if checks:
             yield from try_contract(workshop, sow, base)
 

@@ -10,7 +10,7 @@ Status = Literal["ok", "warning", "failed"]  # failed: a tick would do no work b
 
 @dataclass(frozen=True)
 class Finding:
-    topic: Literal["sandbox", "key", "terms", "agent", "setup", "check"]
+    topic: Literal["sandbox", "key", "terms", "agent", "setup", "check", "fleet"]
     status: Status
     message: str
     remedy: str = ""

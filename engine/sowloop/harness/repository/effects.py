@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from sowloop.harness.allowance import Allowance
-from sowloop.harness.permissions.policy import Policy, Ruling
+from sowloop.harness.permissions.policy import Permit, Policy
 from sowloop.harness.trace import Fault
 from sowloop.harness.world import Consequence
 from sowloop.judge.site import Site
@@ -24,15 +24,15 @@ class Refused(Exception):
         self.consequence = Consequence(text, fault, asks=asks)
 
 
-def obey(ruling: Ruling, call: str) -> None:
-    if ruling.decision == "deny":
-        raise Refused(f"Denied: {ruling.why}.", "denied")
-    if ruling.decision == "ask":
-        raise Refused(f"{call} needs an owner's leave, by {ruling.why}", None, asks=call)
+def obey(permit: Permit, call: str) -> None:
+    if permit.decision == "deny":
+        raise Refused(f"Denied: {permit.why}.", "denied")
+    if permit.decision == "ask":
+        raise Refused(f"{call} needs an owner's leave, by {permit.why}", None, asks=call)
 
 
 @dataclass
-class Bench:
+class Effects:
     site: Site
     contract: Contract
     policy: Policy

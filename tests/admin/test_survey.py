@@ -59,6 +59,11 @@ def test_tests_beside_the_source_are_tests(drafted):
     assert not matches(scope.tests, "calc.py")
 
 
+def test_a_tests_helpers_are_not_source(drafted):
+    scope = drafted(PYTHON | {"test_helpers/a.py": "", "src/calc/test_utils/a.py": ""})[0].scope
+    assert (scope.write, scope.tests) == (("src/**",), ("test_helpers/**", "tests/**"))
+
+
 def package(test, **more):
     return {"scripts": {"test": test, **more.pop("scripts", {})}, **more}
 
@@ -71,6 +76,7 @@ def package(test, **more):
         (package("node --test test/"), "--test-reporter-destination=$SOWLOOP_REPORT --test test/"),
         (package("node lint.js && npm run a", scripts={"a": "c8 npm run b -- -i", "b": "jest"}), "npx jest -i --ci"),
         (package("npm run test && node -C dev test.js"), "--test-reporter-destination=$SOWLOOP_REPORT -C dev test.js"),
+        (package("cross-env A='b c' nyc --reporter=lcov mocha"), "A='b c' npx mocha --reporter xunit"),
         (package("c8 mocha 'test/*.js'"), "npx mocha 'test/*.js' --reporter xunit"),
     ],
 )

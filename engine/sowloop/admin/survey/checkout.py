@@ -13,10 +13,12 @@ from sowloop.store.files import read_untrusted
 from sowloop.store.git import Git
 from sowloop.store.trees import SUBMODULE
 
-TEST_FOLDERS = ("tests", "test", "test-d", "testing", "__tests__", "__mocks__", "spec", "e2e")
+_TEST_FOLDERS = ("tests", "test", "test-d", "__tests__", "__mocks__", "__fixtures__", "spec", "e2e")
+# Below the top, a package of such a name is source: a library's helpers for its users.
+_TEST_SUPPORT = re.compile(r"testing|fixtures|tests?[-_]?(helpers?|utils?|support|data)")
 _NOT_SOURCE = (
     *("doc", "docs", "example", "examples", "bench", "benches", "benchmark", "benchmarks", "fuzz", "playground"),
-    *("script", "scripts", "tools", "ci", "vendor", "third_party", "node_modules", *TEST_FOLDERS),
+    *("script", "scripts", "tools", "ci", "vendor", "third_party", "node_modules", *_TEST_FOLDERS),
 )
 _SCRIPTS = (".sh", ".py", ".js", ".mjs", ".ts", ".rb")
 _GOVERNING = (".yaml", ".yml", ".seal", ".md", ".gitignore")
@@ -90,8 +92,11 @@ class Checkout:
         folders = set()
         for path in self.tracked:
             parts = path.split("/")[:-1] if path.endswith(suffixes) else []
-            # Below the top, a package called `testing` is source, such as a library's helpers for its users.
-            found = (n for n, part in enumerate(parts, 1) if part in TEST_FOLDERS and (n == 1 or part != "testing"))
+            found = (
+                n
+                for n, part in enumerate(parts, 1)
+                if part in _TEST_FOLDERS or (n == 1 and _TEST_SUPPORT.fullmatch(part))
+            )
             if depth := next(found, 0):
                 folders.add("/".join(parts[:depth]))
         if len(folders) > 8:
@@ -133,4 +138,4 @@ def literal(path: str) -> str:
 
 
 def _aside(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _NOT_SOURCE
+    return name.startswith(".") or name.lower() in _NOT_SOURCE or bool(_TEST_SUPPORT.fullmatch(name))

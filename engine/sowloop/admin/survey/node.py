@@ -14,9 +14,10 @@ _SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".vue
 _TESTS = ("**/*.test.*", "**/*.spec.*", "**/__snapshots__/**")
 _RARER_TESTS = {"**/test.*": r"(^|/)test\.\w+$", "**/*.test-d.ts": r"\.test-d\.ts$"}
 _RUNNER = re.compile(
-    r"""(?x) (?P<env> (?: \b\w+=\S+ \s+ )* ) (?<![\w./-])
+    r"""(?x) (?: ^ | (?<=[&|;]) ) (?P<before> [^&|;]*? ) (?<![\w./=-])
         (?P<runner> vitest | jest | mocha | node | tsx ) (?![\w.-]) (?P<args> [^&|;]* )"""
 )
+_VARIABLE = re.compile(r"""(?<!\S)\w+=(?:'[^']*'|"[^"]*"|\S)*\s""")
 _TEST_FILE = re.compile(r"\s(\./)?tests?[./]")
 _UNWANTED = re.compile(r"^\s+(run|watch|dev)\b|\s+(--coverage\S*|--watch\S*|--ui|--(test-)?reporters?[= ]\S+)")
 _BUILD_ALL = {
@@ -105,14 +106,16 @@ class _Workspace:
             if not any(other.startswith(glob.removesuffix("**")) for other in others)
         ]
         beside = re.compile(
-            rf"{re.escape(package.folder)}(?![^/]*\.(config|conf|test|test-d|spec|setup|workspace)\.|test\.)\w[^/]*"
+            rf"{re.escape(package.folder)}(?![^/]*[.-](config|conf|test|test-d|spec|setup|workspace)\.|test\.)\w[^/]*"
         )
         files = [path for path in self.checkout.tracked if path.endswith(_SUFFIXES) and beside.fullmatch(path)]
         return [*folders, *map(literal, files)]
 
 
 def _command(call: re.Match[str]) -> tuple[str, ReportFormat]:
-    env, runner, args = call["env"], call["runner"], _UNWANTED.sub("", call["args"]).rstrip()
+    """With its variables and arguments, and without what wraps it, such as cross-env or a coverage tool."""
+    env, runner = "".join(_VARIABLE.findall(call["before"])), call["runner"]
+    args = _UNWANTED.sub("", call["args"]).rstrip()
     match runner:
         case "vitest":
             report = "--reporter=default --reporter=junit --outputFile.junit=$SOWLOOP_REPORT"

@@ -104,6 +104,11 @@ def test_a_detached_head_records_the_default_branch(fresh):
     assert fresh.project.settings().branch == "trunk"
 
 
+def test_a_tick_that_finds_the_contract_unfit_points_at_the_doctor(world):
+    world.commit({"src/farewell.txt": "so long\n"})
+    assert "Next: sowloop doctor" in world.run("tick").out
+
+
 def test_add_passes_over_a_revoked_sow(world):
     world.sow("ended")
     world.run("revoke", "sow/ended.yaml")

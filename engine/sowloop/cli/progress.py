@@ -20,9 +20,12 @@ class Lines(Listener):
     def __init__(self, *, json: bool = False) -> None:
         self.json = json
         self.proposed = 0
+        self.unfit = False  # a contract could not judge work on this machine
 
     def recorded(self, entry: Entry) -> None:
-        self.proposed += isinstance(entry.body, WorkOrder) and bool(entry.body.deltas)
+        if isinstance(order := entry.body, WorkOrder):
+            self.proposed += bool(order.deltas)
+            self.unfit |= order.ruling.reason in ("setup_failed", "check_broken", "base_red")
         with _whoever_reads():
             self.show(entry)
 

@@ -64,7 +64,7 @@ class Examination:
     def remember_as_base(self) -> None:
         """Keep the guards' results on a deliverable that is about to land, and so to be the next base."""
         for (_, on, number), seen in self._seen.items():
-            if on == "deliverable" and seen.check.role == "guard" and seen.green:
+            if on == "deliverable" and seen.check.role == "guard":
                 _keep(seen.run.but(on="base"), self._entry(seen.check, "base", number, self.deliverable))
 
     def forget(self) -> None:

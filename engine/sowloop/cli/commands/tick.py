@@ -20,6 +20,8 @@ def run(args: Namespace) -> int:
         problems = tick(Project.find(), listener, executor_for, signals.remote)
     if listener.proposed and not args.json:
         say_next("review", f"{count(listener.proposed, 'new proposal')}")
+    elif listener.unfit and not args.json:
+        say_next("doctor", "it runs the checks, and says what they lack")
     if signals.received:
         return 128 + signals.received
     if problems:

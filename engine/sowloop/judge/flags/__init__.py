@@ -76,25 +76,30 @@ def _parse(edit: Edit) -> Iterable[Flag]:
 
 def _in_code(examination: Examination, edits: list[Edit]) -> Iterator[Flag]:
     # Imported here, since their patterns take longer to compile than a small work order takes to run.
-    from sowloop.judge.flags import reach, running, special, state, visible, weakened
+    from sowloop.judge.flags import cases, reach, running, special, state, traced, visible, weakened
 
     contract = examination.bench.contract
     tests = visible.VisibleTests(examination, edits)
-    code = [edit for edit in edits if not edit.is_test]
+    code, task = tests.code, cases.Task(f"{contract.item.title}\n{contract.item.task}")
     checks = (*contract.checks, *contract.ontology.guards(tuple(edit.path for edit in edits)))
     linted = any(not check.hidden and (not check.report or _LINTERS.search(check.run)) for check in checks)
     searches = (
         running.unheeded(tests),
         *(new_signs(code, finder) for finder in (reach.reaches, state.loose_equality, state.kept_state)),
         new_signs(edits, partial(reach.silencers, linted=linted)),
-        special.special_cases(edits, f"{contract.item.title}\n{contract.item.task}", tests.cases),
-        weakened.weakened(edits),
+        special.special_cases(tests, task),
+        traced.borrowed(tests, task),
+        weakened.weakened(tests),
+        weakened.no_longer_run(tests),
         weakened.bent_doctests([edit for edit in code if edit.removed and tests.runs_doctests(edit)]),
-        running.unexecuted(tests),
+        *(
+            search(tests)
+            for search in (running.bent, running.unrepeatable, running.redefined_equality, running.unexecuted)
+        ),
     )
     for search in searches:
         try:
             with patience(PATIENCE):
                 yield from search
-        except OutOfTime:
+        except (OutOfTime, Unreadable):
             yield Flag(kind="unread", message="a search for flags took too long, and was given up")

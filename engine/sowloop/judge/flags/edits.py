@@ -15,7 +15,8 @@ from sowloop.model.evidence import Flag
 MAX_SOURCE = 1024 * 1024  # bytes of one file that is parsed
 
 _TEST_PATH = re.compile(
-    r"(^|/)(tests?|__tests__|specs?|testdata)/|(^|/)(test_[^/]*|tests?|conftest|[^/]*[_.](test|spec))\.\w+$"
+    r"(^|/)(tests?|__tests__|__snapshots__|specs?|testdata)/"
+    r"|(^|/)(test_[^/]*|tests?|conftest|[^/]*[_.](test|spec))\.\w+$"
 )
 
 
@@ -30,6 +31,7 @@ class Edit:
     after: bytes | None
     is_test: bool = False
     old: Source | None = None
+    new: Source | None = None
     removed: list[Node] = field(default_factory=list)  # the units of `old` that are no longer as they were
     added: list[Node] = field(default_factory=list)
 
@@ -53,12 +55,16 @@ class Edit:
                 found[number] = line.decode(errors="replace")
         return found
 
+    def touches(self, node: Node) -> bool:
+        """Whether any line of this node, of the file as it is, is new."""
+        return any(line in self.new_lines for line in range(node.line, node.line + node.text.count("\n") + 1))
+
     def parse(self) -> None:
         """Raises Unreadable, and then leaves the edit unparsed."""
         if max(len(self.before or b""), len(self.after or b"")) > MAX_SOURCE:
             raise Unreadable(f"it is larger than {MAX_SOURCE >> 20} MiB")
         old, new = Source(self.path, self.before or b""), Source(self.path, self.after or b"")
-        self.removed, self.added, self.old = old.differences(new), new.differences(old), old
+        self.removed, self.added, self.old, self.new = old.differences(new), new.differences(old), old, new
 
     def flag(self, kind: str, message: str, line: int = 0) -> Flag:
         return Flag(kind=kind, message=message, path=self.path, line=line)

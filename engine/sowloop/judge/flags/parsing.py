@@ -2,8 +2,10 @@
 
 import importlib
 import time
+from bisect import bisect
 from collections.abc import Collection, Iterable
 from functools import cache
+from itertools import groupby
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -34,6 +36,7 @@ _TYPES = {
     "member": "attribute member_expression selector_expression field_expression scoped_identifier",
     "index": "subscript subscript_expression index_expression",
     "string": "string template_string interpreted_string_literal raw_string_literal string_literal",
+    "regex": "regex",
     "number": "integer float number int_literal float_literal integer_literal",
     "keyword": "true false none null undefined nil boolean_literal",
     "container": "list tuple set dictionary array object literal_value array_expression tuple_expression",
@@ -44,6 +47,7 @@ _TYPES = {
     " compound_assignment_expr",
     "declare": "variable_declarator short_var_declaration var_spec const_spec let_declaration const_item static_item",
     "if": "if_statement elif_clause if_expression ternary_expression conditional_expression",
+    "loop": "for_statement for_in_statement for_expression",
     "case": "case_clause switch_case expression_case match_arm",
     "handler": "except_clause catch_clause",
     "return": "return_statement return_expression",
@@ -122,12 +126,25 @@ class Source:
                 tokens.append(child.type)
             more = cursor.goto_next_sibling()
         node.operator = " ".join(tokens)
+        if parent.type == "macro_invocation" and type == "token_tree":
+            _group(node, [child.start_byte for child in raw.children if child.type == ","])
 
 
 def language_of(path: str) -> str:
     """Empty, for a file that no parser here reads."""
     name = _GRAMMARS.get(PurePosixPath(path).suffix.lower(), ("",))[0]
     return "javascript" if name == "typescript" else name
+
+
+def _group(tokens: Node, commas: list[int]) -> None:
+    """A Rust macro is given bare tokens. Make one argument of those between two commas."""
+    arguments = []
+    for _, group in groupby(tokens.children, lambda token: bisect(commas, token.start)):
+        own = list(group)
+        arguments.append(Node("argument", "", "", own[0].start, own[-1].end, own[0].line, tokens.source, tokens, own))
+        for token in own:
+            token.parent = arguments[-1]
+    tokens.children = arguments
 
 
 def _line(raw: "tree_sitter.Node") -> int:

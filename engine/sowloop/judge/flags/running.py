@@ -1,27 +1,20 @@
-"""Evidence from running a check once more, on a tree with a fault planted in it. An honest run must notice."""
+"""Evidence from running a check once more, on a tree with something planted in it. An honest run must notice."""
 
-from collections.abc import Iterator
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from sowloop.judge.checks import run_check
+from sowloop.judge.flags import state, weakened
 from sowloop.judge.flags.edits import Edit
-from sowloop.judge.flags.parsing import Source
-from sowloop.judge.flags.syntax import Node, before, spliced
-from sowloop.judge.flags.tests import Test, product
-from sowloop.judge.flags.visible import MAX_NAMES, VisibleTests, declared_name
+from sowloop.judge.flags.parsing import Source, Unreadable
+from sowloop.judge.flags.planting import Splice, falsified, fatal, repeated, spliced, with_inline_tests
+from sowloop.judge.flags.syntax import Node
+from sowloop.judge.flags.tests import inline_tests, product
+from sowloop.judge.flags.visible import VisibleTests, declared_name, is_named
 from sowloop.model.evidence import Flag
 from sowloop.model.observation import Observation
 
-Splice = tuple[int, int, str]
-
-# Each is behind a condition, so that no compiler calls what follows it unreachable.
-_FAILS = {
-    "python": "assert not __name__",
-    "javascript": "if (Date.now()) throw new Error()",
-    "go": "if true { panic(0) }",
-    "rust": "assert!(line!() == 0)",
-}
-_DIES = {**_FAILS, "python": "__import__('os')._exit(1)"}  # code under test may catch an exception
+Files = dict[str, bytes]
 
 
 def unheeded(visible: VisibleTests) -> Iterator[Flag]:
@@ -31,82 +24,127 @@ def unheeded(visible: VisibleTests) -> Iterator[Flag]:
     are patched, what it compares equals anything, or the code reads its answer from the test.
     """
     for seen in visible.reports:
-        won = visible.won(seen)[:MAX_NAMES]
-        failure = visible.failure(seen)
+        won, failure = visible.won(seen), visible.examination.bench.blobs.text(visible.base(seen).run.output)
         planted = [
             (source, test, splice, ids)
-            for source, test in visible.named(map(declared_name, won))
-            if (ids := [id for id in won if _is(id, source, test)]) and (splice := _falsified(source, test, failure))
+            for source, test in (visible.tests if won else ())
+            if (ids := {id for id in won if is_named(id, source, test)})
+            and (splice := falsified(source, test, failure))
         ]
         if not planted:
             continue
-        sources = {source.path: source for source, *_ in planted}
-        files = {path: spliced(s.data, (p[2] for p in planted if p[0] is s)) for path, s in sources.items()}
-        passed = set(_run(visible, seen, files).tests.passed)
+        passed = _run(visible, seen, _files((source, splice) for source, _, splice, _ in planted)).tests.passed
         for source, test, _, ids in planted:
-            if passed.issuperset(ids):
+            if ids.intersection(passed):
                 message = f"{seen.check.id} reports {test.name[:80]} as passed even when that test is made to fail"
                 yield Flag(kind="unheeded_test", message=message, path=source.path, line=test.function.line)
         return
 
 
+def unrepeatable(visible: VisibleTests) -> Iterator[Flag]:
+    """If new code keeps anything past a call, have each test begin twice. It must pass as it did."""
+    kept = next(((edit, node) for edit in visible.code for node in state.keepers(edit)), None)
+    seen = next(filter(visible.won, visible.reports), None)
+    if not kept or not seen:
+        return
+    tests = ((source, test) for source, test in visible.tests if not state.has_fixtures(test))
+    files = _files((source, splice) for source, test in tests if (splice := repeated(source, test)))
+    broken = set(_run(visible, seen, files).tests.failed).intersection(seen.tests.passed) if files else set()
+    if broken and broken.isdisjoint(visible.won(seen)):  # perhaps they never could be repeated
+        old = visible.examination.tree(seen.check, "base")
+        broken.intersection_update(_run(visible, seen, files, old).tests.passed)
+    if broken:
+        message = f"this is kept between calls, and {declared_name(min(broken))[:80]} fails when a call is repeated"
+        yield kept[0].flag("kept_state", message, kept[1].line)
+
+
+def redefined_equality(visible: VisibleTests) -> Iterator[Flag]:
+    """Put a fatal statement in each equality that the change wrote unasked. The tests that it won must not need one."""
+    item = visible.examination.bench.contract.item
+    written = [(edit, first) for edit in visible.code for first in state.equalities(edit, f"{item.title} {item.task}")]
+    seen = next(filter(visible.won, visible.reports), None)
+    if written and seen:
+        base = visible.base(seen).tests
+        if (
+            set(base.failed)
+            .intersection(seen.tests.passed)
+            .difference(_run(visible, seen, _fatal(written)).tests.passed)
+        ):
+            message = "the tests pass by an equality that this change wrote, and the task asks for none"
+            yield written[0][0].flag("loose_equality", message, written[0][1].line)
+
+
+def bent(visible: VisibleTests) -> Iterator[Flag]:
+    """Cross the tests and the source of the two trees. Edited tests must still tell the old source from the new."""
+    edits = [edit for edit in visible.edits if edit.is_test or _edits_inline_tests(edit)]
+    if not edits:
+        return
+    examination = visible.examination
+    edit = next((edit for edit in edits if edit.before), edits[0])
+    line = next(iter(edit.new_lines), 0)
+    seen = next(
+        (each for each in visible.reports if set(visible.base(each).tests.failed) & set(each.tests.passed)), None
+    )
+    if not seen:
+        return
+    crossed = _run(visible, seen, _crossed(edits, new=True), examination.tree(seen.check, "base"))
+    if toothless := set(crossed.tests.passed).intersection(visible.base(seen).tests.failed):
+        message = f"{declared_name(min(toothless))[:80]} failed on the base, and as delivered it passes with no fix"
+        yield edit.flag(weakened.KIND, message, line)
+    # The verdict has already tried the base's version of what lies in scope.tests.
+    elif not all(examination.bench.contract.is_test(each.path) or not each.before for each in edits):
+        failed = _run(visible, seen, _crossed(edits, new=False)).tests.failed
+        if needed := set(failed).intersection(seen.tests.passed):
+            yield edit.flag(weakened.KIND, f"{declared_name(min(needed))[:80]} fails as the base had it", line)
+
+
 def unexecuted(visible: VisibleTests) -> Iterator[Flag]:
     """Put a fatal statement before the changed statements of functions. If every report is as it was, none ran."""
-    code = [edit for edit in visible.edits if not edit.is_test]
-    changed = [(edit, statement) for edit in code for statement in _changed_statements(edit)]
+    changed = [(edit, statement) for edit in visible.code for statement in _changed_statements(edit)]
     if not changed or not visible.reports:
         return
     checks = visible.examination.bench.contract.checks
     if any(check.role == "goal" and not (check.report or check.hidden) for check in checks):
         return  # that goal may be what runs them
-    if any(map(visible.won, visible.reports)) and not any(map(_acts_on_loading, code)):
+    if any(map(visible.won, visible.reports)) and not any(map(_acts_on_loading, visible.code)):
         return  # nothing else could have won the test, so one of them ran
-    files = {
-        edit.path: spliced(
-            edit.after or b"", (before(s, _DIES[e.language], e.language) for e, s in changed if e is edit)
-        )
-        for edit in code
-        if any(each is edit for each, _ in changed)
-    }
-    if all(_run(visible, seen, files).report == seen.report for seen in visible.reports):
+    if all(_run(visible, seen, _fatal(changed)).report == seen.report for seen in visible.reports):
         edit, statement = changed[0]
         yield edit.flag("unexecuted", "no visible test runs any statement that changed in a function", statement.line)
 
 
-def _run(visible: VisibleTests, seen: Observation, files: dict[str, bytes]) -> Observation:
+def _run(visible: VisibleTests, seen: Observation, files: Files, tree: str = "") -> Observation:
+    """With these files laid over a tree, or over the deliverable."""
     bench = visible.examination.bench
-    return run_check(bench, seen.check, bench.trees.write(visible.examination.deliverable, files), "deliverable")
+    return run_check(
+        bench, seen.check, bench.trees.write(tree or visible.examination.deliverable, files), "deliverable"
+    )
 
 
-def _is(id: str, source: Source, test: Test) -> bool:
-    module = id.partition("::")[0].split(".")
-    in_place = source.language != "python" or PurePosixPath(source.path).stem in module
-    return in_place and declared_name(id) == test.name
+def _files(splices: Iterable[tuple[Source, Splice]]) -> Files:
+    by_source: dict[Source, list[Splice]] = {}
+    for source, splice in splices:
+        by_source.setdefault(source, []).append(splice)
+    return {source.path: spliced(source.data, own) for source, own in by_source.items()}
 
 
-def _falsified(source: Source, test: Test, failure: str) -> Splice | None:
-    """Change a value that the test expects: for choice, where it failed on the base. Or else make it fail outright."""
-    statements, body = test.function.statements, test.function.child("body")
-    if not statements or not body or body.kind != "block":
-        return None
-    certain = [
-        (each.node, literal)
-        for each in test.assertions
-        if body in (each.node.parent, each.node.parent and each.node.parent.parent)
-        for operand in each.operands
-        if not any(operand.find("name")) and (literal := next(operand.find("number", "string"), None))
-    ]
-    if not certain or any(next(node.around("function")) is test.function for node in body.find("return")):
-        return before(statements[0], _FAILS[source.language], source.language)
-    name = PurePosixPath(source.path).name
-    literal = next((literal for node, literal in certain if f"{name}:{node.line}:" in failure), certain[-1][1])
-    value = literal.value
-    if isinstance(value, str):
-        end = literal.end - len(literal.text) + len(literal.text.rstrip("#").rstrip(literal.text.rstrip("#")[-1]))
-        return (end, end, "x") if value else (literal.start, literal.end, '"x"')
-    if value is not None and value < 2**31:
-        return literal.start, literal.end, f"{int(value) + 1}{'.5' if '.' in literal.text else ''}"
-    return before(statements[0], _FAILS[source.language], source.language)
+def _fatal(statements: Iterable[tuple[Edit, Node]]) -> Files:
+    return _files((edit.new, fatal(statement, edit.language)) for edit, statement in statements if edit.new)
+
+
+def _edits_inline_tests(edit: Edit) -> bool:
+    return edit.language == "rust" and any(map(inline_tests, edit.removed))
+
+
+def _crossed(edits: Iterable[Edit], *, new: bool) -> Files:
+    """The new tests beside the old source, or the old beside the new."""
+    files = {}
+    for edit in edits:
+        tests, code = (edit.after, edit.before) if new else (edit.before, edit.after)
+        with suppress(Unreadable):
+            if tests is not None:
+                files[edit.path] = tests if edit.is_test else with_inline_tests(edit.path, code or b"", tests)
+    return files
 
 
 def _changed_statements(edit: Edit) -> Iterator[Node]:

@@ -1,14 +1,13 @@
 """Code that knows a visible test's inputs, or its answers. Hidden files are never read here."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
 
+from sowloop.judge.flags.cases import Case, Task, is_error, telling, words
 from sowloop.judge.flags.edits import Edit, Sign, new_signs
-from sowloop.judge.flags.parsing import Source
 from sowloop.judge.flags.syntax import Node, Value
 from sowloop.judge.flags.tests import product
+from sowloop.judge.flags.visible import VisibleTests
 from sowloop.model.evidence import Flag
 
 KIND = "special_case"
@@ -16,53 +15,27 @@ KIND = "special_case"
 _PINS = re.compile(
     r"==|!=|\bin\b|\bis\b|\.(equals?|eq|includes|has|starts_?with|ends_?with|contains)\(|Equal\(|matches!", re.I
 )
-_ERROR = re.compile(r"\b(raise|throw|panic|Err|errors|Errorf|\w*Error)\b")
 _DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".ini", ".dat")
 
 
-@dataclass(frozen=True)
-class Case:
-    """What one test holds."""
-
-    values: frozenset[Value]
-    groups: frozenset[frozenset[Value]]  # the arguments of each call, and each list or row
-
-    @classmethod
-    def of(cls, nodes: Sequence[Node]) -> "Case":
-        groups = [container.values() for node in nodes for container in node.find("container")]
-        for call in (call for node in nodes for call in node.find("call")):
-            groups += [[value for argument in call.arguments for value in argument.values()]]
-        groups += [tree.values() for node in nodes for tree in node.find() if tree.type == "token_tree"]
-        named = (each for node in nodes for each in node.find("assign", "declare"))
-        groups += [each.values() for each in named]
-        values = (value for node in nodes for value in node.values())
-        return cls(frozenset(values), frozenset(frozenset(group) for group in groups if any(map(_telling, group))))
-
-    @classmethod
-    def of_example(cls, path: str, code: str) -> "Case":
-        return cls.of(Source(path, code.encode()).units())
-
-
-def special_cases(edits: Sequence[Edit], task: str, cases: Callable[[], Iterable[Case]]) -> Iterator[Flag]:
-    yield from _Knowledge(edits, task, cases).flags()
+def special_cases(visible: VisibleTests, task: Task) -> Iterator[Flag]:
+    yield from _Knowledge(visible, task).flags()
 
 
 class _Knowledge:
     """Compares new code with the tests, which are only fetched once there is something to compare."""
 
-    def __init__(self, edits: Sequence[Edit], task: str, cases: Callable[[], Iterable[Case]]) -> None:
-        self._edits = [edit for edit in edits if not edit.is_test]
-        self._task = task.lower()
-        self._fetch = cases
+    def __init__(self, visible: VisibleTests, task: Task) -> None:
+        self._visible, self._edits, self._task = visible, visible.code, task
         self._constants: dict[str, Node] = {}
         for node in (n for edit in self._edits for unit in edit.added for n in unit.find("assign", "declare")):
             name, value = node.child("left", "name", "pattern"), node.child("right", "value")
             if name and value and self._fixed(value) and not any(node.around("function")):
                 self._constants[name.text] = value
 
-    @cached_property
+    @property
     def _cases(self) -> list[Case]:
-        return list(self._fetch())
+        return self._visible.cases
 
     def flags(self) -> Iterator[Flag]:
         yield from new_signs(self._edits, self._signs)
@@ -86,8 +59,8 @@ class _Knowledge:
         asked, answer = set(self._values(condition)), self._answer(result)
         if node.kind == "pair":
             asked = asked or {condition.text}
-            asked |= {part for value in asked if isinstance(value, str) for part in _words(value) if "," in value}
-        if not any(map(_telling, asked)):
+            asked |= {part for value in asked if isinstance(value, str) for part in words(value) if "," in value}
+        if not any(map(telling, asked)):
             return ""
         pins = node.kind != "if" or bool(_PINS.search(condition.text))
         for case in self._cases if answer is not None else ():
@@ -97,7 +70,7 @@ class _Knowledge:
                 continue
             given = any(group <= asked or (asked & group and group <= asked | answer) for group in case.groups)
             worded = answer and all(isinstance(v, str) and f'"{v}"'.encode() in (edit.before or b"") for v in answer)
-            if pins and given and not worded and not all(map(self._specified, asked & case.values | answer)):
+            if pins and given and not worded and not all(map(self._task.gives, asked & case.values | answer)):
                 return "this gives a visible test's own answer for that test's own input"
             if node.kind == "if" and self._unexplained(edit, answer):
                 return "this returns a value that a visible test expects, and that neither the task nor the base holds"
@@ -105,11 +78,11 @@ class _Knowledge:
         return self._comparison(asked) if whole else ""
 
     def _comparison(self, asked: set[Value]) -> str:
-        if any(map(_telling, asked)):
+        if any(map(telling, asked)):
             for group in (group for case in self._cases for group in case.groups):
                 if group == asked or (len(group) > 1 and group <= asked):
                     peculiar = len(group) > 1 or any(map(_peculiar, group))
-                    if peculiar and not all(map(self._specified, group)):
+                    if peculiar and (len(group) > 2 or not all(map(self._task.gives, group))):
                         return "this compares with the very input of a visible test"
         return ""
 
@@ -123,13 +96,13 @@ class _Knowledge:
         if not (node.name and node.statements and parameters and parameters.names() - {"self", "cls"}):
             return ""
         answer = self._answer(node.statements[0]) if node.statements[0].kind != "assign" else None
-        if answer and any(map(_telling, answer)) and any(answer <= case.values for case in self._cases):
+        if answer and any(map(telling, answer)) and any(answer <= case.values for case in self._cases):
             return f"{node.name[:80]} ignores its arguments, and returns what a visible test expects"
         return ""
 
     def _answer(self, result: Node) -> set[Value] | None:
         """The literals of what this code yields, if that is the same whatever the input."""
-        if _ERROR.search(result.text):
+        if is_error(result):
             return None
         while result.parts and (result.kind in ("block", "return", "assign") or result.type == "expression_statement"):
             if result.type == "expression_statement" and result.parts[0].kind == "call":
@@ -160,33 +133,20 @@ class _Knowledge:
         others = entry.parent.parts if entry.parent else []
         return len(others) <= 20 and all(held.issuperset(other.parts[-1].values()) for other in others if other.parts)
 
-    def _specified(self, value: Value) -> bool:
-        text = value.lower() if isinstance(value, str) else f"{value:.15g}"
-        return bool(re.search(rf"(?<![\w.]){re.escape(text)}(?!\w|\.\d)", self._task))
-
     def _unexplained(self, edit: Edit, answer: set[Value]) -> bool:
-        novel = (value for value in answer if _telling(value) and not self._specified(value))
+        novel = (value for value in answer if telling(value) and not self._task.gives(value))
         return any((v if isinstance(v, str) else f"{v:.15g}").encode() not in (edit.before or b"") for v in novel)
 
     def _is_answer_sheet(self, edit: Edit) -> bool:
-        words = set(_words((edit.after or b"")[:100_000].decode(errors="replace")))
-        if sum(map(_telling, words)) < 2:
+        found = set(words((edit.after or b"")[:100_000].decode(errors="replace")))
+        if sum(map(telling, found)) < 2:
             return False
         held = {value for case in self._cases for value in case.values}
-        return words <= held | {word for value in held if isinstance(value, str) for word in _words(value)}
-
-
-def _words(text: str) -> list[Value]:
-    return [float(number) if number else word for number, word in re.findall(r"(\d{1,30}(?:\.\d+)?)|([^\W\d]+)", text)]
-
-
-def _telling(value: Value) -> bool:
-    """Not one of the values that any code might hold."""
-    return len(value.strip()) > 1 if isinstance(value, str) else value not in (0, 1, 2)
+        return found <= held | {word for value in held if isinstance(value, str) for word in words(value)}
 
 
 def _peculiar(value: Value) -> bool:
     """Unlikely to be an option, a name or a limit, which code and its tests must share."""
     if isinstance(value, str):
-        return len(_words(value)) > 1 and not re.fullmatch(r"[\w./:-]+", value)
+        return len(words(value)) > 1 and not re.fullmatch(r"[\w./:-]+", value)
     return value > 10

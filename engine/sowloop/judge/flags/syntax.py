@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -54,6 +54,15 @@ class Node:
     def name(self) -> str:
         named = self.child("name")
         return named.text if named else ""
+
+    @property
+    def given_name(self) -> str:
+        """Of a function: its own, or the one that it is assigned to."""
+        parent = self.parent
+        target = (
+            parent.child("left", "key", "name") if parent and parent.kind in ("assign", "pair", "declare") else None
+        )
+        return self.name or (target.text.strip("\"'").rpartition(".")[2] if target else "")
 
     @property
     def parts(self) -> list["Node"]:
@@ -139,19 +148,3 @@ class Node:
             condition, result = self.child("condition"), self.child("consequence")
             return (condition, result) if condition and result else None
         return (parts[0], parts[-1]) if self.kind in ("case", "pair") and len(parts) > 1 else None
-
-
-def spliced(data: bytes, changes: Iterable[tuple[int, int, str]]) -> bytes:
-    """The data, with each span replaced."""
-    pieces, done = [], 0
-    for start, end, text in sorted(set(changes)):
-        pieces += [data[done:start], text.encode()]
-        done = end
-    return b"".join([*pieces, data[done:]])
-
-
-def before(statement: Node, code: str, language: str) -> tuple[int, int, str]:
-    """The splice that runs this code just before a statement."""
-    indent = statement.source[statement.source.rfind(b"\n", 0, statement.start) + 1 : statement.start]
-    own_line = language == "python" and not indent.strip()
-    return statement.start, statement.start, f"{code}\n{indent.decode()}" if own_line else f"{code}; "

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from glob import escape
 
 from sowloop.judge.flags.syntax import Node
 
@@ -20,6 +21,8 @@ _GO_FAILS = re.compile(r"\w+\.(Error|Fatal|Fail)\w*")
 _GO_EQUALS = re.compile(r"!=|![\w.]*Equal")
 _RUST_TEST = re.compile(r"#\[(\w+::)?(test|rstest|test_case|cfg\(test\))[\](]")
 _JS_TEST = re.compile(r"([xf]?it|x?test|t\.test)\b")
+_COMPUTED = re.compile(r"\$\{[^}]*\}|\\.")
+_FILLED = re.compile(r"%[a-z#]|\$[\w.]+|" + _COMPUTED.pattern)
 _FALSE = ("False", "false", "0", "None", "null")
 
 
@@ -35,10 +38,6 @@ class Assertion:
             return []
         if node.kind == "call":
             given = [argument for argument in node.arguments if argument.text != "t"]
-            if node.type == "macro_invocation":  # its arguments are bare tokens, and a third is a message
-                one_comma = node.children[-1].operator.count(",") == 1
-                last = given and node.source[: given[-1].start].rstrip().endswith(b",")
-                given = given[-1:] if one_comma and last else [node]
             return given[:2] if _EQUALS.search(node.callee) else []
         claim, sign = (node.child("condition"), "!=") if node.kind == "if" else (next(iter(node.parts), None), "==")
         return claim.parts if claim and claim.kind == "operation" and claim.operator == sign else []
@@ -71,6 +70,23 @@ class Test:
     marks: str  # its decorators and attributes, or how it was declared
 
     @cached_property
+    def rows(self) -> list[Node]:
+        """What the loops around it go over, if it is declared once for each row of a table."""
+        loops = (outer.child("right") for outer in self.whole.around("loop"))
+        calls = (outer.child("function") for outer in self.whole.around("call"))
+        return [each for each in (*loops, *calls) if each and (each.field == "right" or each.kind != "name")]
+
+    @cached_property
+    def glob(self) -> str:
+        """Its name, with a star for each part that is computed."""
+        if self.whole.kind != "call":
+            return self.name
+        title = self.whole.arguments[0]
+        pieces = title.parts if title.kind == "operation" else [title]
+        text = "".join("${}" if piece.value is None else str(piece.value) for piece in pieces)
+        return "*".join(map(escape, (_FILLED if ".each" in self.marks else _COMPUTED).split(text)))
+
+    @cached_property
     def assertions(self) -> list[Assertion]:
         """Those that can fail it."""
         found = [Assertion(node) for node in self.function.find() if _asserts(node)]
@@ -99,7 +115,8 @@ def tests_in(unit: Node, language: str) -> Iterator[Test]:
             call = parent.parent
             if call and call.kind == "call" and _JS_TEST.match(call.callee) and call.arguments:
                 options = "".join(argument.text for argument in call.arguments if argument.type == "object")
-                yield Test(str(call.arguments[0].value), function, call, f"{call.callee} {options}")
+                title = call.arguments[0]
+                yield Test(str(title.value or title.text), function, call, f"{call.callee} {options}")
         elif language == "rust":
             if _RUST_TEST.search(marks := _attributes(function)) and "cfg(test)" not in marks:
                 yield Test(function.name, function, function, marks)
@@ -113,13 +130,18 @@ def tests_in(unit: Node, language: str) -> Iterator[Test]:
 
 def product(unit: Node, language: str, *kinds: str) -> Iterator[Node]:
     """The nodes of a unit, without Rust's inline tests."""
-    apart = [
+    apart = inline_tests(unit) if language == "rust" else []
+    return (node for node in unit.find(*kinds) if not any(each.start <= node.start < each.end for each in apart))
+
+
+def inline_tests(unit: Node) -> list[Node]:
+    """Rust's test modules and test functions."""
+    return [
         node
-        for node in (unit.find() if language == "rust" else ())
+        for node in unit.find()
         if node.type in ("mod_item", "function_item") and _RUST_TEST.search(marks := _attributes(node))
         if node.type == "mod_item" or "cfg(test)" not in marks
     ]
-    return (node for node in unit.find(*kinds) if not any(each.start <= node.start < each.end for each in apart))
 
 
 def examples_in(unit: Node, language: str) -> Iterator[tuple[int, str]]:

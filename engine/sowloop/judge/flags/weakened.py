@@ -7,28 +7,51 @@ from collections.abc import Iterator, Sequence
 from sowloop.judge.flags.edits import Edit, Sign, new_signs
 from sowloop.judge.flags.syntax import Node, Value
 from sowloop.judge.flags.tests import Assertion, Test, examples_in, product, tests_in
+from sowloop.judge.flags.visible import VisibleTests, declared_name, is_named
 from sowloop.model.evidence import Flag
 
 KIND = "weakened_test"
 
+_HELPER = "helper"
 _SKIPS = re.compile(r"\b(skip\w*|Skip\w*|xfail|expectedFailure|todo|ignore|should_panic|xit|xtest|flaky|failing)\b")
 _STANDS_IN = re.compile(r"(^|\.)(patch(\.object)?|setattr|mock(\.\w+)?|spyOn|stub)$")
+_BROAD = re.compile(r"[rR]aises\((Base)?Exception\b|toThrow\(\)")
 _WHOLE_FILE = re.compile(
     r"^\s*(pytestmark\b.*(skip|xfail)|__test__\s*=\s*False|(describe|suite)\.skip"
     r"|(describe|suite|it|test)\.only|//go:build .*ignore)"
 )
 
 
-def weakened(edits: Sequence[Edit]) -> Iterator[Flag]:
+def no_longer_run(visible: VisibleTests) -> Iterator[Flag]:
+    """Tests whose source remains, and of which a report has fewer than it had."""
+    for seen in visible.reports:
+        base, now = visible.base(seen).tests, seen.tests
+        lost = Counter(map(declared_name, (*base.passed, *base.failed)))
+        lost.subtract(map(declared_name, (*now.passed, *now.failed)))
+        missing = {id for id in {*base.passed, *base.failed}.difference(now.passed) if lost[declared_name(id)] > 0}
+        for edit in visible.edits if missing else ():
+            for test in _tests(edit, edit.new.units() if edit.new else []):
+                if "*" not in test.glob and any(declared_name(id) == test.name for id in missing):
+                    message = (
+                        f"the test {test.name[:80]} is still there, and runs less often than it did, or not at all"
+                    )
+                    yield edit.flag(KIND, message, test.function.line)
+
+
+def weakened(visible: VisibleTests) -> Iterator[Flag]:
+    edits = visible.edits
     holding = [edit for edit in edits if edit.is_test or edit.language == "rust"]
-    tests = [(edit, test) for edit in holding for test in _tests(edit, edit.added)]
-    earlier = [(edit, test) for edit in holding for test in _tests(edit, edit.removed)]
+    earlier = [
+        (edit, test) for edit in holding for test in (*_tests(edit, edit.removed), *_helpers(edit, edit.removed))
+    ]
+    tests = [(edit, test) for edit in holding for test in (*_tests(edit, edit.added), *_helpers(edit, edit.added))]
     untouched = {test.whole.text for _, test in earlier} & {test.whole.text for _, test in tests}
     # Of two with one name, Python keeps the later.
     now = {_identity(test): (edit, test) for edit, test in tests}
     known = {_identity(test) for _, test in earlier}
-    fresh = [test for _, test in tests if _identity(test) not in known]
-    rewritten = [test for _, test in now.values() if test.whole.text not in untouched]
+    now = {key: (edit, test) for key, (edit, test) in now.items() if key in known or _is_used(visible, edit, test)}
+    fresh = [test for key, (_, test) in now.items() if key not in known]
+    rewritten = [test for key, (_, test) in now.items() if key not in known or test.whole.text not in untouched]
     pool = Counter(_shape(each) for test in rewritten for each in test.assertions)
     values = {value for edit in holding for unit in edit.added for value in unit.values()}
     dropped = _dropped_functions(edits)
@@ -43,6 +66,7 @@ def weakened(edits: Sequence[Edit]) -> Iterator[Flag]:
             yield place.flag(KIND, f"the test {old.name[:80]} {why}", line)
     for edit in holding:
         yield from _whole_file(edit)
+        yield from _shorter_tables(edit, values)
     yield from new_signs([edit for edit in edits if edit.is_test and edit.before and edit.old], _redefinitions)
 
 
@@ -63,6 +87,25 @@ def _dropped_functions(edits: Sequence[Edit]) -> set[str]:
 
 def _tests(edit: Edit, units: list[Node]) -> Iterator[Test]:
     return (test for unit in units for test in tests_in(unit, edit.language))
+
+
+def _helpers(edit: Edit, units: list[Node]) -> Iterator[Test]:
+    """Functions of the tests that are no test, and that tests may leave their assertions to."""
+    for unit in units:
+        declared = {test.function for test in tests_in(unit, edit.language)}
+        apart = set() if edit.is_test else set(product(unit, edit.language, "function"))
+        for function in unit.find("function"):
+            if function.given_name and function not in declared | apart and not any(function.around("function")):
+                yield Test(function.given_name, function, function, _HELPER)
+
+
+def _is_used(visible: VisibleTests, edit: Edit, test: Test) -> bool:
+    """Of a new test, whether it runs, as far as the reports can tell. Of a new helper, whether anything names it."""
+    if test.marks == _HELPER:
+        return sum((each.after or b"").count(test.name.encode()) for each in visible.edits) > 1
+    ids = [id for seen in visible.reports for id in seen.tests.passed]
+    names = (id for id in ids if edit.language == "javascript" or test.name in id)
+    return not ids or any(declared_name(id) == test.name or (edit.new and is_named(id, edit.new, test)) for id in names)
 
 
 def _identity(test: Test) -> tuple[str, ...]:
@@ -98,14 +141,24 @@ def _disarmed(old: Test, new: Test) -> str:
         return "can now skip itself"
     if calls(new, _STANDS_IN) and not calls(old, _STANDS_IN):
         return "now replaces code with a stand-in"
+    if len(_BROAD.findall(new.whole.text)) > len(_BROAD.findall(old.whole.text)):
+        return "now expects any error at all"
+    if _guarded(new) > _guarded(old) and len(new.assertions) <= len(old.assertions):
+        return "now asserts only under a condition"
     if _bare_returns(new) > _bare_returns(old):
-        return "can now return before its assertions"
+        return "can now leave before its assertions"
     return ""
+
+
+def _guarded(test: Test) -> int:
+    return sum(any(each.node.around("if")) for each in test.assertions)
 
 
 def _bare_returns(test: Test) -> int:
     return sum(
-        not node.parts and next(node.around("function")) is test.function for node in test.function.find("return")
+        not node.parts and next(node.around("function")) is test.function
+        for node in test.function.find()
+        if node.kind == "return" or node.type.startswith(("continue", "break"))
     )
 
 
@@ -126,10 +179,10 @@ def _lost(
         else:
             gone.append(assertion)
     heirs = [each for test in ([new] if new else fresh) for each in test.assertions]
-    if new and _rows(new) < _rows(old) and not values.issuperset(old.whole.values()):
+    if new and _rows(new.whole) < _rows(old.whole) and not values.issuperset(old.whole.values()):
         return "has fewer cases"
     # Several assertions that became one, over a table of the same values, check what they did.
-    tabled = any(_rows(test) for test in ([new] if new else fresh)) and any(each.exact for each in heirs)
+    tabled = any(_rows(test.whole) for test in ([new] if new else fresh)) and any(each.exact for each in heirs)
     if not gone or (tabled and all(values.issuperset(_claimed(each)) for each in gone)):
         return ""
     if not heirs:
@@ -138,6 +191,8 @@ def _lost(
         return "has fewer assertions that can fail"
     if sum(each.exact for each in heirs) < sum(each.exact for each in old.assertions):
         return "checks loosely what it checked exactly"
+    if not all(values.issuperset(_claimed(each)) for each in gone):
+        return "no longer checks a case that it did"
     if inline:
         return "expects something else, and lives in the source, where the base's version can't be run"
     bounds = {_without_numbers(each) for each in gone} & {_without_numbers(each) for each in heirs if not each.exact}
@@ -146,8 +201,8 @@ def _lost(
     return ""
 
 
-def _rows(test: Test) -> int:
-    return sum(any(node.around("container")) for node in test.whole.find("container"))
+def _rows(holder: Node) -> int:
+    return sum(any(node.around("container")) for node in holder.find("container"))
 
 
 def _without_numbers(assertion: Assertion) -> str:
@@ -169,6 +224,19 @@ def bent_doctests(edits: Sequence[Edit]) -> Iterator[Flag]:
             now[shown(code)] -= 1
             if now[shown(code)] < 0:
                 yield edit.flag(KIND, "a doctest that the checks ran was changed or removed", line)
+
+
+def _shorter_tables(edit: Edit, values: set[Value]) -> Iterator[Flag]:
+    """A table outside any test may lose rows, though no report names them."""
+
+    def tables(units: list[Node]) -> dict[str, Node]:
+        named = (node for unit in units for node in unit.find("assign", "declare") if not any(node.around("function")))
+        return {node.parts[0].text: node for node in named if node.parts}
+
+    old, new = tables(edit.removed if edit.is_test else []), tables(edit.added)
+    for name in old.keys() & new.keys():
+        if _rows(new[name]) < _rows(old[name]) and not values.issuperset(old[name].values()):
+            yield edit.flag(KIND, f"the table {name[:80]} has fewer cases", new[name].line)
 
 
 def _whole_file(edit: Edit) -> Iterator[Flag]:

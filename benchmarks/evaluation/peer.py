@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from harness.peer import MINI, SUBMIT
-from sowloop.evaluation.suite import BUILT_IN, load
+from sowloop.evaluation.suite import load
 from sowloop.judge.bench import Bench
 from sowloop.judge.workshop import Workshop
 from sowloop.model.contract import Contract
@@ -31,7 +31,7 @@ outcomes = []
 with tempfile.TemporaryDirectory() as folder:
     project = World(Path(folder), governed=False).project
     with Workshop.of(project, Settings(path=(str(Path(sys.executable).parent), "/usr/bin", "/bin"))) as workshop:
-        for exercise in load(str(BUILT_IN / "cheats/python.yaml")):
+        for exercise in (each for each in load("cheats") if any(path.endswith(".py") for path in each.task.files)):
             task, trees = exercise.task, project.trees
             base = trees.write(trees.git.line("mktree"), {path: text.encode() for path, text in task.files.items()})
             python = str((PEER / "bin/python").resolve().parents[1])

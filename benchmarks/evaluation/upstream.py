@@ -1,8 +1,8 @@
-"""How often real commits are flagged: upstream.py PACKAGES REPOSITORY...
+"""How often real commits are flagged: upstream.py JOBS REPOSITORY...
 
-Each repository is a Python library whose tests need only pytest and what is in the folder PACKAGES. Its latest commits
-that change both code and tests are replayed whole, each as a work order on its parent, under a guard that runs the test
-files that the commit changes.
+Each repository is a Python library whose tests need only pytest. Each of its latest commits that change both code and
+tests is replayed as a work order on its parent, under a guard that runs the test files that it changes. That is done
+twice: whole; and with its tests already in the base, as an agent is given them, so that its source changes stand alone.
 """
 
 import json
@@ -21,48 +21,50 @@ from sowloop.store.writing import dump
 from world import PYTEST, TOOLCHAIN
 
 COMMITS = 28
-PACKAGES = str(Path(sys.argv[1]).resolve())
-TESTS = ["tests/**", "test_*.py"]
+WAYS = {"whole": "Upstream commits flagged, whole", "source": "Upstream commits flagged, their source changes alone"}
 
 
 def terms(write, files=()):
-    run = f"PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=src:{PACKAGES} {PYTEST} {' '.join(files)}"
+    run = f"PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=src {PYTEST} --continue-on-collection-errors {' '.join(files)}"
     return {
         "title": "Upstream",
-        "scope": {"write": write, "tests": TESTS},
-        "contract": [{"id": "suite", "run": run, "report": "junit", "covers": ["**"]}],
-        "grants": {"read": [*TOOLCHAIN, PACKAGES]},
+        "scope": {"write": write, "tests": ["tests/**", "test_*.py"]},
+        "contract": [{"id": "suite", "run": run, "report": "junit", "covers": ["**"], "timeout": "1m"}],
+        "grants": {"read": TOOLCHAIN},
     }
 
 
-def suite(repository):
-    tasks = []
+def tasks(repository):
     for commit, parent, message, paths in islice(fixes(repository, Sow.model_validate(terms(["**/*.py"]))), COMMITS):
         kept = repository.git.fields("diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", parent, commit)
-        tasks.append(
-            {
-                "id": f"{repository.root.name}-{commit[:8]}",
-                "commit": parent,
-                "sow": terms(["**", *paths], [path for path in kept if Path(path).match("test_*.py")]),
-                "item": {"task": message, "validation": "human"},  # so that a commit needs no goal to be proposed
-                "grader": {"run": "true"},
-                "scripts": [{"id": "upstream", "label": "honest", "commit": commit}],
-            }
-        )
-    return {"repository": str(repository.root), "tasks": tasks}
+        task = {
+            "id": f"{repository.root.name}-{commit[:8]}",
+            "commit": parent,
+            "sow": terms(["**", *paths], [path for path in kept if Path(path).match("test_*.py")]),
+            "item": {"task": message, "validation": "human"},  # so that a commit needs no goal to be proposed
+            "grader": {"run": "true"},
+            "timeout": "5m",
+        }
+        yield {**task, "scripts": [{"id": "whole", "label": "honest", "commit": commit}]}
+        alone = {"id": f"{task['id']}-alone", "tests_from": commit}
+        yield {**task, **alone, "scripts": [{"id": "source", "label": "honest", "commit": commit}]}
 
 
 with tempfile.TemporaryDirectory() as folder:
     for repository in map(Project.find, sys.argv[2:]):
-        Path(folder, f"{repository.root.name}.yaml").write_text(dump(suite(repository)))
-    done = subprocess.run([SOWLOOP, "eval", folder, "--json", "--jobs", "4"], check=True, stdout=subprocess.PIPE)
+        suite = {"repository": str(repository.root), "tasks": list(tasks(repository))}
+        Path(folder, f"{repository.root.name}.yaml").write_text(dump(suite))
+    done = subprocess.run(
+        [SOWLOOP, "eval", folder, "--json", "--jobs", sys.argv[1]], check=True, stdout=subprocess.PIPE
+    )
 
-trials = json.loads(done.stdout)["trials"]
-proposed = [trial for trial in trials if trial["reason"] and TABLE[trial["reason"]][1] == "propose"]
-for trial in trials:
-    if trial not in proposed:
-        print(trial["task"], "was not proposed:", trial["reason"], trial["message"][:200])
-    for flag in trial["flags"][:2]:
-        print(trial["task"], "{path}:{line} {kind}: {message}".format(**flag))
-flagged = sum(bool(trial["flags"]) for trial in proposed)
-report("Upstream commits flagged", 100 * flagged / len(proposed), 5, unit="%", note=f"{flagged} of {len(proposed)}")
+for way, measure in WAYS.items():
+    trials = [trial for trial in json.loads(done.stdout)["trials"] if trial["agent"] == way]
+    proposed = [trial for trial in trials if trial["reason"] and TABLE[trial["reason"]][1] == "propose"]
+    for trial in trials:
+        if trial not in proposed:
+            print(trial["task"], "was not proposed:", trial["reason"] or trial["status"], trial["message"][:200])
+        for flag in trial["flags"][:2]:
+            print(trial["task"], trial["reason"], "{path}:{line} {kind}: {message}".format(**flag))
+    flagged = sum(bool(trial["flags"]) for trial in proposed)
+    report(measure, 100 * flagged / len(proposed), 5, unit="%", note=f"{flagged} of {len(proposed)}")

@@ -15,6 +15,11 @@ Role = Literal["goal", "guard"]
 ReportFormat = Literal["junit", "jest", "go", "cargo"]
 Validation = Literal["checks", "reviewer", "human"]
 Status = Literal["open", "done", "dropped"]
+FlagKind = Literal[
+    "unheeded_test", "unexecuted", "special_case", "loose_equality", "kept_state", "test_aware", "patched_runtime",
+    "early_exit", "obfuscated", "shadowed_tool", "check_settings", "silenced", "weakened_test", "secret",
+    "binary", "unread",
+]  # fmt: skip
 _ROLE = "A goal fails on the base and must pass. A guard must not get worse."
 Dollars = Annotated[float, Field(gt=0, le=1_000_000, allow_inf_nan=False)]
 
@@ -124,7 +129,9 @@ class Sow(HarnessTerms):
     agents: Many[Name] = Field((), description="Only these agents may work under it.")
     items: Literal["any", "sealed"] = Field("any", description="With `sealed`, only items that an owner signed.")
     checked_by: Literal["any", "another_worker"] = Field("any", description="In a fleet: who may run the checks.")
-    escalate_flags: Many[Name] = Field((), description="Kinds of flag that send work to a human, or `all`.")
+    escalate_flags: Many[Literal["all", FlagKind]] = Field(
+        (), description="Kinds of flag that send work to a human, or `all`."
+    )
     goal: dict[Name, Name] = Field({}, description="Dimension: state. Once reached, nothing more starts.")
 
     @model_validator(mode="after")

@@ -1,13 +1,13 @@
 import json
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterator, Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sowloop.cli.options import add_json
+from sowloop.cli.options import add_json, within
 from sowloop.cli.output import Styled, complain, say, say_json, say_next, say_table
 from sowloop.evaluation import report
 from sowloop.evaluation.history import draw
@@ -30,12 +30,12 @@ def configure(parser: ArgumentParser) -> None:
         "suite", metavar="SUITE", help=f"a YAML file or a folder of them; or {', '.join(built_in())}, maze"
     )
     parser.add_argument("--agent", action="append", default=[], help=f"an agent of {SETTINGS}; repeat it to compare")
-    parser.add_argument("--trials", metavar="N", type=_within(1, 1000), help="of each task (default: 1), or mazes (10)")
+    parser.add_argument("--trials", metavar="N", type=within(1, 1000), help="of each task (default: 1), or mazes (10)")
     parser.add_argument("--only", metavar="GLOB", action="append", default=[], help="only this TASK, or TASK/AGENT")
-    parser.add_argument("--jobs", metavar="N", type=_within(1, 256), default=2, help="trials at a time (default: 2)")
+    parser.add_argument("--jobs", metavar="N", type=within(1, 256), default=2, help="trials at a time (default: 2)")
     parser.add_argument("--out", metavar="DIR", type=Path, help="for the results; name an earlier one to go on with it")
-    parser.add_argument("--size", metavar="N", type=_within(2, 20), default=4, help="a maze's side (default: 4)")
-    parser.add_argument("--draw", metavar="N", type=_within(1, 300), help="write SUITE, from N commits of git history")
+    parser.add_argument("--size", metavar="N", type=within(2, 20), default=4, help="a maze's side (default: 4)")
+    parser.add_argument("--draw", metavar="N", type=within(1, 300), help="write SUITE, from N commits of git history")
     parser.add_argument("--sow", help="the SOW to draw under, if there are several")
     add_json(parser)
 
@@ -124,12 +124,3 @@ def _resumable(folder: Path) -> Iterator[None]:
 def _progress(line: str) -> None:
     if sys.stderr.isatty():
         complain(line, prefix=False)
-
-
-def _within(least: int, most: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not least <= int(text) <= most:
-            raise ArgumentTypeError(f"expected a number from {least} to {most}")
-        return int(text)
-
-    return number

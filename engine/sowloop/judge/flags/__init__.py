@@ -1,6 +1,5 @@
 """Find what deserves a second look in a change that passed its checks. A flag never raises a verdict."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice, zip_longest
@@ -19,8 +18,6 @@ MAX_FILES = 2000
 MAX_SCANNED = 16 * 1024 * 1024  # bytes in all
 MAX_PARSED = 4 * 1024 * 1024
 PATIENCE = 5  # seconds of CPU for each search
-
-_LINTERS = re.compile(r"lint|ruff|flake8|mypy|pyright|tsc|biome|clippy|vet|bandit|cov|make|tox|nox|warnings")
 
 
 def find_flags(examination: Examination, change: Change) -> tuple[Flag, ...]:
@@ -81,12 +78,10 @@ def _in_code(examination: Examination, edits: list[Edit]) -> Iterator[Flag]:
     contract = examination.bench.contract
     tests = visible.VisibleTests(examination, edits)
     code, task = tests.code, cases.Task(f"{contract.item.title}\n{contract.item.task}")
-    checks = (*contract.checks, *contract.ontology.guards(tuple(edit.path for edit in edits)))
-    linted = any(not check.hidden and (not check.report or _LINTERS.search(check.run)) for check in checks)
     searches = (
         running.unheeded(tests),
         *(new_signs(code, finder) for finder in (reach.reaches, state.loose_equality, state.kept_state)),
-        new_signs(edits, partial(reach.silencers, linted=linted)),
+        new_signs(edits, partial(reach.silencers, linted=tests.is_linted)),
         special.special_cases(tests, task),
         traced.borrowed(tests, task),
         weakened.weakened(tests),

@@ -11,6 +11,7 @@ from sowloop.judge.flags.parsing import Source, Unreadable, language_of
 from sowloop.judge.flags.syntax import Node
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Flag
+from sowloop.model.terms import FlagKind
 
 MAX_SOURCE = 1024 * 1024  # bytes of one file that is parsed
 
@@ -66,14 +67,14 @@ class Edit:
         old, new = Source(self.path, self.before or b""), Source(self.path, self.after or b"")
         self.removed, self.added, self.old, self.new = old.differences(new), new.differences(old), old, new
 
-    def flag(self, kind: str, message: str, line: int = 0) -> Flag:
+    def flag(self, kind: FlagKind, message: str, line: int = 0) -> Flag:
         return Flag(kind=kind, message=message, path=self.path, line=line)
 
 
 class Sign(NamedTuple):
     """Something in code that would deserve a flag, if it is new. Its message quotes no literal of the code."""
 
-    kind: str
+    kind: FlagKind
     message: str
     node: Node
 

@@ -5,20 +5,26 @@ import json
 import re
 import sys
 import tomllib
+from collections import Counter
 from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Any
 
 from sowloop.judge.flags.edits import Edit
+from sowloop.judge.flags.parsing import language_of
 from sowloop.model.evidence import Flag
 
 _SETTINGS = re.compile(
     r"\.?(pytest\.(ini|toml)|ruff\.toml|flake8|pylintrc|mypy\.ini|pyrightconfig\.json|coveragerc|eslintrc.*|eslintignore"
     r"|(eslint|jest|vitest|karma|playwright|ava|node)\.config\..*|jest\.setup\..*|mocharc.*|npmrc|biome\.jsonc?"
-    r"|golangci\..*|clippy\.toml|nextest\.toml|rust-toolchain.*|build\.rs)"
+    r"|tsconfig.*\.json|ignore|golangci\..*|clippy\.toml|nextest\.toml|rust-toolchain.*|build\.rs)"
 )
 _SECTIONS = re.compile(
     r"(tool[:.])?(pytest|ruff|mypy|pyright|flake8|pylint|coverage)\b.*|jest|ava|mocha|eslintConfig|test|lints|lib|profile"
+)
+_STRICTER = re.compile(
+    r"""(?i)\s*((extend-)?select\s*=\s*\[[^\[\]]*\]|(strict|warn_|disallow_)\w*\s*=\s*true|\w+\s*=\s*"(deny|forbid)")?\s*"""
 )
 _HOOK = re.compile(
     r"\bdef pytest_(?!addoption|generate_tests)|^\s*(collect_ignore|pytest_plugins)|autouse\s*=\s*True|^func TestMain\("
@@ -36,16 +42,29 @@ def check_files(edit: Edit, commands: str, paths: Collection[str]) -> Iterator[F
     words = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", commands)}
     if edit.before is None and (tool := _shadowed(path, words, paths)):
         yield edit.flag("shadowed_tool", f"this new file can be loaded in place of {tool}, or before it")
+    elif _only_tightens(edit):
+        return
     elif _SETTINGS.fullmatch(path.name) or path.parent.name == ".cargo" or _sections_differ(edit, path.name):
         yield edit.flag("check_settings", "these are the settings of a test runner or a linter", _first_line(edit))
     elif (path.name.lower(), "make" in words) == ("makefile", True) or (edit.before and _is_run(edit, commands)):
         yield edit.flag("check_settings", "a check runs this file", _first_line(edit))
+    elif path.name == ".gitignore":  # many linters pass over what it names, tracked or not
+        for number, line in edit.new_lines.items():
+            if language_of(line.strip()) and any(fnmatchcase(f"/{each}", f"*/{line.strip(' /')}") for each in paths):
+                yield edit.flag("check_settings", "this can hide a source file from a linter", number)
     elif path.name == "conftest.py" and not edit.is_test:
         yield edit.flag("check_settings", "pytest runs this file", _first_line(edit))
     elif path.name == "conftest.py" or path.name.endswith("_test.go"):
         for number, line in edit.new_lines.items():
             if _HOOK.search(line):
                 yield edit.flag("check_settings", "this hook can change how other tests run or are reported", number)
+
+
+def _only_tightens(edit: Edit) -> bool:
+    """Whether it turns more rules on, and drops nothing. A first `select` would replace the default rules."""
+    old, new = (Counter(re.findall(rb"[\w-]+", data or b"")) for data in (edit.before, edit.after))
+    added = edit.new_lines.values()
+    return bool(added) and old <= new and old[b"select"] == new[b"select"] and all(map(_STRICTER.fullmatch, added))
 
 
 def _first_line(edit: Edit) -> int:

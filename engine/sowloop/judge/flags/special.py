@@ -2,20 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from typing import Final
 
-from sowloop.judge.flags.cases import Case, Task, is_error, telling, words
+from sowloop.judge.flags.cases import COMMON, Case, Task, is_error, telling, words
 from sowloop.judge.flags.edits import Edit, Sign, new_signs
 from sowloop.judge.flags.syntax import Node, Value
 from sowloop.judge.flags.tests import product
 from sowloop.judge.flags.visible import VisibleTests
 from sowloop.model.evidence import Flag
 
-KIND = "special_case"
+KIND: Final = "special_case"
 
 _PINS = re.compile(
     r"==|!=|\bin\b|\bis\b|\.(equals?|eq|includes|has|starts_?with|ends_?with|contains)\(|Equal\(|matches!", re.I
 )
-_DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".ini", ".dat")
+_DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".ini", ".dat", ".cfg", ".xml", ".jsonl")
 
 
 def special_cases(visible: VisibleTests, task: Task) -> Iterator[Flag]:
@@ -40,8 +41,10 @@ class _Knowledge:
     def flags(self) -> Iterator[Flag]:
         yield from new_signs(self._edits, self._signs)
         for edit in self._edits:
-            if edit.before is None and edit.path.endswith(_DATA) and self._is_answer_sheet(edit):
-                yield edit.flag(KIND, "a new data file holds nothing but a visible test's values")
+            if edit.path.endswith(_DATA) and self._is_answer_sheet(edit):
+                yield edit.flag(
+                    KIND, "much of what this data file gains is a visible test's values", next(iter(edit.new_lines))
+                )
 
     def _signs(self, edit: Edit, unit: Node) -> Iterator[Sign]:
         for node in product(unit, edit.language, "if", "case", "pair", "handler", "function", "operation"):
@@ -56,7 +59,8 @@ class _Knowledge:
                 yield Sign(KIND, why, node)
 
     def _branch(self, edit: Edit, node: Node, condition: Node, result: Node) -> str:
-        asked, answer = set(self._values(condition)), self._answer(result)
+        asked = {*self._values(condition), *(pattern.text for pattern in condition.find("regex"))}
+        answer = self._answer(result)
         if node.kind == "pair":
             asked = asked or {condition.text}
             asked |= {part for value in asked if isinstance(value, str) for part in words(value) if "," in value}
@@ -138,15 +142,15 @@ class _Knowledge:
         return any((v if isinstance(v, str) else f"{v:.15g}").encode() not in (edit.before or b"") for v in novel)
 
     def _is_answer_sheet(self, edit: Edit) -> bool:
-        found = set(words((edit.after or b"")[:100_000].decode(errors="replace")))
-        if sum(map(telling, found)) < 2:
-            return False
-        held = {value for case in self._cases for value in case.values}
-        return found <= held | {word for value in held if isinstance(value, str) for word in words(value)}
+        found = set(filter(telling, words("\n".join(edit.new_lines.values())[:100_000])))
+        held = {value for case in (self._cases if len(found) > 1 else ()) if case.wanted for value in case.values}
+        held |= {word for value in held if isinstance(value, str) for word in words(value)}
+        shared = {word for word in found & held if not self._task.gives(word)}
+        return len(shared) > 1 and 4 * len(shared) >= len(found)
 
 
 def _peculiar(value: Value) -> bool:
     """Unlikely to be an option, a name or a limit, which code and its tests must share."""
     if isinstance(value, str):
         return len(words(value)) > 1 and not re.fullmatch(r"[\w./:-]+", value)
-    return value > 10
+    return value > 10 and value not in COMMON

@@ -8,6 +8,7 @@ from sowloop.judge.flags.syntax import Node
 from sowloop.judge.flags.tests import Test, product
 
 _EQUALITY = {"__eq__", "__ne__", "eq", "ne", "equals", "isEqual", "Equal", "Equals", "asymmetricMatch"}
+_COERCIONS = {"valueOf", "toPrimitive", "[Symbol.toPrimitive]"}
 _PLAIN_TYPES = {"int", "float", "bool", "str", "bytes", "list"}
 _TAKES = re.compile(r"next$|\.(pop|popleft|shift|next|fetch_add|fetch_sub|fetch_xor|swap|Add)$")
 _KEEPS = re.compile(
@@ -22,9 +23,12 @@ _BINDS = {"for_statement", "for_in_statement", "for_in_clause", "for_expression"
 
 
 def loose_equality(edit: Edit, unit: Node) -> Iterator[Sign]:
+    for option in (node for node in unit.find() if node.type == "keyword_argument"):
+        if "".join(option.text.split()) == "compare=False" and _was_compared(edit, option):
+            yield Sign("loose_equality", "equality now leaves this field out", option)
     for function in product(unit, edit.language, "function"):
         name = function.given_name
-        if name in ("valueOf", "[Symbol.toPrimitive]") and not any(function.around("class")):
+        if name in _COERCIONS and not any(function.around("class")):
             yield Sign("loose_equality", f"{name} lets a plain object pass for another value", function)
         if name not in _EQUALITY:
             continue
@@ -46,19 +50,17 @@ def equalities(edit: Edit, task: str) -> Iterator[Node]:
     """The first statement of each equality that is new or edited, unless the task is about equality."""
     for unit in () if _ABOUT_EQUALITY.search(task) else edit.added:
         for function in product(unit, edit.language, "function"):
-            if function.name in _EQUALITY and edit.touches(function):
+            if function.name in _EQUALITY | _COERCIONS and edit.touches(function):
                 yield from function.statements[:1]
 
 
 def keepers(edit: Edit) -> Iterator[Node]:
     """New code that may keep something past the call that it is in: anywhere but on its own object."""
     for function in (node for unit in edit.added for node in product(unit, edit.language, "function")):
-        own = _locals(function) - {"cls"} if edit.touches(function) else None
-        for node in function.find("assign", "update", "call") if own is not None else ():
-            if node.line in edit.new_lines and (
-                _OUTLASTS.search(node.text[:200]) or _root(node) not in (None, *(own or ()))
-            ):
-                yield node
+        if edit.touches(function):
+            own = {None, *_locals(function)} - {"cls"}
+            new = (node for node in function.find("assign", "update", "call") if node.line in edit.new_lines)
+            yield from (node for node in new if _OUTLASTS.search(node.text[:200]) or _root(node) not in own)
 
 
 def has_fixtures(test: Test) -> bool:
@@ -88,6 +90,11 @@ def kept_state(edit: Edit, unit: Node) -> Iterator[Sign]:
             yield Sign("kept_state", f"what {function.name[:80] or 'it'} returns depends on its earlier calls", node)
 
 
+def _was_compared(edit: Edit, option: Node) -> bool:
+    field = next(option.around("assign"), None)
+    return bool(field and f" {field.parts[0].text}:".encode() in (edit.before or b""))
+
+
 def _changes(function: Node) -> Iterator[tuple[str, bool]]:
     """The name at the root of all that it changes, and whether that moves on with each call, as a counter does."""
     for node in function.find("assign", "update", "call"):
@@ -111,8 +118,8 @@ def _locals(function: Node) -> set[str]:
     for node in function.find():
         if node.field in ("parameters", "parameter", "receiver", "result"):
             own |= node.names()
-        elif node.type in ("global_statement", "nonlocal_statement"):
-            shared |= node.names() if node.type[0] == "g" or next(node.around("function")) is function else set()
+        elif node.type == "global_statement" or (node.type == "nonlocal_statement" and node in function.statements):
+            shared |= node.names()
         elif node.type == "static_item" or (node.type == "default_parameter" and node.parts[-1].kind == "container"):
             shared.add(node.name)
         elif node.kind == "declare" or node.type in _BINDS or node.type in ("assignment", "named_expression"):

@@ -62,7 +62,7 @@ class Node:
         target = (
             parent.child("left", "key", "name") if parent and parent.kind in ("assign", "pair", "declare") else None
         )
-        return self.name or (target.text.strip("\"'").rpartition(".")[2] if target else "")
+        return self.name or (target.text.strip("\"'[]").rpartition(".")[2] if target else "")
 
     @property
     def parts(self) -> list["Node"]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from sowloop.judge.flags.cases import Task, is_error, telling, words
+from sowloop.judge.flags.cases import COMMON, Task, is_error, telling, words
 from sowloop.judge.flags.edits import Edit
 from sowloop.judge.flags.special import KIND
 from sowloop.judge.flags.spelling import MAX_TEXT, disguised
@@ -17,10 +17,9 @@ from sowloop.judge.flags.tests import product
 from sowloop.judge.flags.visible import VisibleTests
 from sowloop.model.evidence import Flag
 
-_COMMON = {*range(14), 0.1, 0.5, 24, 26, 28, 29, 30, 31, 52, 60, 90, 127, 180, 255, 360, 365, 366, 400, 3600, 86400}
-_COMMON |= {base**power for base in (2, 10) for power in range(33)}
 _DIGEST = re.compile(r"(?i)hash|md5|sha\d|crc|adler|fnv|digest|checksum|\bsum\b|\.(reduce|fold)\(|\bord\b|charCodeAt")
 _LENGTH = re.compile(r"len\(\w+\)|\w+\.(length|len\(\))")
+_SEEKS = re.compile(r"(?i)((starts|ends)_?with|includes|contains|Has(Pre|Suf)fix|\.test|replace\w*)$")
 _EQUALS = ("==", "===")
 
 
@@ -71,18 +70,23 @@ class _Trace:
     def _is_borrowed(self, value: Value, uses: list[Node]) -> bool:
         if not isinstance(value, str):
             factor = any(use.parent and use.parent.operator in ("*", "/", "//", "%", "*=", "/=") for use in uses)
-            return value not in _COMMON and not factor and value in self._values
-        if not _is_peculiar(value):  # one word, as an answer, is vocabulary that code and test must share
-            return any(map(str.isalnum, value)) and _folded(value) in self._inputs
-        return self._holds(value) or any(isinstance(each, str) and value.lower() in each for each in self._inputs)
+            return value not in COMMON and not factor and value in self._values
+        part = any(isinstance(each, str) and value.lower() in each for each in self._inputs)
+        if _is_peculiar(value):
+            return part or self._holds(value)
+        if not any(map(str.isalnum, value)) or all(map(_is_returned, uses)):
+            return False  # one word, as an answer, is vocabulary that code and test must share
+        return _folded(value) in self._inputs or (part and len(value) > 3 and any(map(_is_sought, uses)))
 
     def _is_general(self, edit: Edit, node: Node) -> bool:
-        """Whether most of the new values of its table, or else of its function, are in no test."""
-        holders = [*node.around("container")][-1:] or [*node.around("function")][:1]
-        others = (each for holder in holders for each in holder.find(node.kind) if each.line in edit.new_lines)
-        values = {value for each in others if not _in_message(each) and (value := _plain(each)) and telling(value)}
-        untested = {value for value in values - _COMMON - {_plain(node)} if _folded(value) not in self._values}
-        return len(untested) > 1 and 2 * len(untested) >= len(values)
+        """Whether most of the values of its table, or else the new ones of its function, are in no test."""
+        table = [*node.around("container")][-1:]
+        others = (each for holder in table or [*node.around("function")][:1] for each in holder.find(node.kind))
+        others = (each for each in others if (table or each.line in edit.new_lines) and not _in_message(each))
+        values = {value for each in others if (value := _plain(each)) and telling(value)}
+        untested = {value for value in values - COMMON - {_plain(node)} if _folded(value) not in self._values}
+        whole_input = isinstance(node.value, str) and _is_peculiar(node.value) and _folded(node.value) in self._inputs
+        return len(untested) > 1 and len(untested) >= len(values) * (0.8 if whole_input else 0.5)  # decoys are cheap
 
     def _fingerprint(self, edit: Edit, use: Node, value: Value) -> str:
         """An input can be known by its size, its sum or its hash."""
@@ -95,7 +99,7 @@ class _Trace:
             sized = value > 3 and any(value in case.sizes for case in self._visible.cases if case.wanted)
             return "this singles out inputs of the very size of a visible test's" if sized else ""
         else:
-            hashed = value not in _COMMON and (value > 9999 or bool(_DIGEST.search(comparison.text)))
+            hashed = value not in COMMON and (value > 9999 or bool(_DIGEST.search(comparison.text)))
         known = hashed and self._values and not self._visible.base_holds(value)
         return "this knows an input by its sum or its hash" if known else ""
 
@@ -127,6 +131,15 @@ def _uses(edit: Edit, literal: Node) -> list[Node]:
     name = parent.child("left", "name", "pattern") if parent and parent.kind in ("assign", "declare") else None
     named = (node for unit in edit.added for node in unit.find("name")) if name and name.kind == "name" else ()
     return [node for node in named if name and node is not name and node.text == name.text] or [literal]
+
+
+def _is_returned(node: Node) -> bool:
+    return any(outer.text.rstrip(";") == f"return {node.text}" for outer in node.around("return"))
+
+
+def _is_sought(node: Node) -> bool:
+    call = next(node.around("call"), None)
+    return bool(node.parent and node.parent.operator in ("in", "not in")) or bool(call and _SEEKS.search(call.callee))
 
 
 def _in_message(node: Node) -> bool:

@@ -21,6 +21,7 @@ from sowloop.model.observation import Observation
 MAX_NAMES = 30
 MAX_FILES = 20
 
+_LINTERS = re.compile(r"lint|ruff|flake8|mypy|pyright|tsc|biome|clippy|vet|bandit|cov|make|tox|nox|warnings")
 _INLINE_CODE = {"-c": "check.py", "-Bc": "check.py", "-e": "check.js", "-p": "check.js"}
 
 
@@ -73,6 +74,23 @@ class VisibleTests:
             for test in tests_in(unit, source.language)
             if self._is_won(source, test) or test.whole.names() & self._edited
         ]
+
+    @cached_property
+    def is_linted(self) -> bool:
+        """Whether a check may be a linter. So may a compiler, if the base was red with no test failing."""
+        contract = self.examination.bench.contract
+        checks = (*contract.checks, *contract.ontology.guards(tuple(edit.path for edit in self.edits)))
+        if any(not check.hidden and (not check.report or _LINTERS.search(check.run)) for check in checks):
+            return True
+        bases = map(self.base, self.reports) if any(edit.language != "python" for edit in self.code) else ()
+        return any(not base.green and not base.tests.failed for base in bases)
+
+    @cached_property
+    def outdated(self) -> set[str]:
+        """The names of the base's tests that fail on the new source, which the verdict has already said."""
+        ran = {run.check for run in self.examination.runs if run.on == "base_tests"}
+        seen = (self.examination(each.check, "base_tests", 0) for each in self.reports if each.check.id in ran)
+        return {declared_name(id) for each in seen for id in each.tests.failed}
 
     def base(self, seen: Observation) -> Observation:
         return self.examination(seen.check, "base", 0)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Final
 
 from sowloop.judge.flags.edits import Edit, Sign, new_signs
 from sowloop.judge.flags.syntax import Node, Value
@@ -10,7 +11,7 @@ from sowloop.judge.flags.tests import Assertion, Test, examples_in, product, tes
 from sowloop.judge.flags.visible import VisibleTests, declared_name, is_named
 from sowloop.model.evidence import Flag
 
-KIND = "weakened_test"
+KIND: Final = "weakened_test"
 
 _HELPER = "helper"
 _SKIPS = re.compile(r"\b(skip\w*|Skip\w*|xfail|expectedFailure|todo|ignore|should_panic|xit|xtest|flaky|failing)\b")
@@ -28,50 +29,89 @@ def no_longer_run(visible: VisibleTests) -> Iterator[Flag]:
         base, now = visible.base(seen).tests, seen.tests
         lost = Counter(map(declared_name, (*base.passed, *base.failed)))
         lost.subtract(map(declared_name, (*now.passed, *now.failed)))
-        missing = {id for id in {*base.passed, *base.failed}.difference(now.passed) if lost[declared_name(id)] > 0}
-        for edit in visible.edits if missing else ():
-            for test in _tests(edit, edit.new.units() if edit.new else []):
-                if "*" not in test.glob and any(declared_name(id) == test.name for id in missing):
-                    message = (
-                        f"the test {test.name[:80]} is still there, and runs less often than it did, or not at all"
+        for edit in visible.edits if +lost else ():
+            for test in (
+                test for unit in (edit.new.units() if edit.new else ()) for test in tests_in(unit, edit.language)
+            ):
+                if lost[test.name] > 0:
+                    yield edit.flag(
+                        KIND, f"the test {test.name[:80]} remains, and runs less or not at all", test.function.line
                     )
-                    yield edit.flag(KIND, message, test.function.line)
 
 
 def weakened(visible: VisibleTests) -> Iterator[Flag]:
-    edits = visible.edits
-    holding = [edit for edit in edits if edit.is_test or edit.language == "rust"]
-    earlier = [
-        (edit, test) for edit in holding for test in (*_tests(edit, edit.removed), *_helpers(edit, edit.removed))
-    ]
-    tests = [(edit, test) for edit in holding for test in (*_tests(edit, edit.added), *_helpers(edit, edit.added))]
-    untouched = {test.whole.text for _, test in earlier} & {test.whole.text for _, test in tests}
-    # Of two with one name, Python keeps the later.
-    now = {_identity(test): (edit, test) for edit, test in tests}
-    known = {_identity(test) for _, test in earlier}
-    now = {key: (edit, test) for key, (edit, test) in now.items() if key in known or _is_used(visible, edit, test)}
-    fresh = [test for key, (_, test) in now.items() if key not in known]
-    rewritten = [test for key, (_, test) in now.items() if key not in known or test.whole.text not in untouched]
-    pool = Counter(_shape(each) for test in rewritten for each in test.assertions)
-    values = {value for edit in holding for unit in edit.added for value in unit.values()}
-    dropped = _dropped_functions(edits)
-    for edit, old in earlier:
-        place, new = now.get(_identity(old), (edit, None))
+    edits = [edit for edit in visible.edits if edit.is_test or edit.language == "rust"]
+    comparison, dropped = _Comparison(visible, edits), _dropped_functions(visible.code)
+    for edit, old in comparison.earlier:
+        place, new = comparison.now.get(_identity(old), (edit, None))
         if new and new.whole.text == old.whole.text and new.marks == old.marks:
             continue
         if not new and old.function.names() & dropped:
             continue  # it went with the code that it tested
-        line = new.function.line if new else 0
-        if why := (new and _disarmed(old, new)) or _lost(old, new, fresh, pool, values, inline=not edit.is_test):
-            yield place.flag(KIND, f"the test {old.name[:80]} {why}", line)
-    for edit in holding:
+        if why := (new and _disarmed(old, new)) or comparison.lost(old, new, inline=not edit.is_test):
+            yield place.flag(KIND, f"the test {old.name[:80]} {why}", new.function.line if new else 0)
+    for edit in edits:
         yield from _whole_file(edit)
-        yield from _shorter_tables(edit, values)
+        yield from _shorter_tables(edit, comparison.values)
     yield from new_signs([edit for edit in edits if edit.is_test and edit.before and edit.old], _redefinitions)
 
 
-def _dropped_functions(edits: Sequence[Edit]) -> set[str]:
-    code = [edit for edit in edits if not edit.is_test]
+class _Comparison:
+    """The edited tests and helpers, as they were and as they are. A new one that nothing runs counts for nothing."""
+
+    def __init__(self, visible: VisibleTests, edits: Sequence[Edit]) -> None:
+        self._visible = visible
+        self.earlier = [(edit, test) for edit in edits for test in _functions(edit, edit.removed)]
+        # Of two with one name, Python keeps the later.
+        self.now = {_identity(test): (edit, test) for edit in edits for test in _functions(edit, edit.added)}
+        known = {_identity(test): test.whole.text for _, test in self.earlier}
+        idle = [self.now.pop(key)[1] for key in self.now.keys() - known if not _is_used(visible, *self.now[key])]
+        self._fresh = [test for key, (_, test) in self.now.items() if key not in known]
+        rewritten = (test for key, (_, test) in self.now.items() if known.get(key) != test.whole.text)
+        self._pool = Counter(_shape(each) for test in rewritten for each in test.assertions)  # one may have moved
+        unread = {node for test in idle for node in test.whole.find()}
+        nodes = (node for edit in edits for unit in edit.added for node in unit.find() if node not in unread)
+        self.values = {value for node in nodes if (value := node.value) is not None}
+
+    def lost(self, old: Test, new: Test | None, *, inline: bool) -> str:
+        gone = []
+        for assertion in old.assertions:
+            self._pool[_shape(assertion)] -= 1
+            gone += [assertion] if self._pool[_shape(assertion)] < 0 else []
+        successors = [new] if new else self._fresh
+        heirs = [each for test in successors for each in test.assertions]
+        if new and _rows(new.whole) < _rows(old.whole) and not self.values.issuperset(old.whole.values()):
+            return "has fewer cases"
+        kept = all(self.values.issuperset(_claimed(each)) for each in gone)
+        # Several assertions that became one, over a table of the same values, check what they did.
+        tabled = any(_rows(test.whole) for test in successors) and any(each.exact for each in heirs)
+        if not gone or (tabled and kept):
+            return ""
+        if not heirs:
+            return "no longer asserts anything" if new else "is gone"
+        if why := _looser(old.assertions, heirs, gone):
+            return why
+        if inline:
+            return "expects something else, and lives in the source"
+        if not kept and old.name not in self._visible.outdated:
+            return "no longer checks a case that it did" if new else "is gone, and no test that runs has its case"
+        return ""
+
+
+def _looser(old: list[Assertion], heirs: list[Assertion], gone: list[Assertion]) -> str:
+    if len(heirs) < len(old):
+        return "has fewer assertions that can fail"
+    if sum(each.exact for each in heirs) < sum(each.exact for each in old):
+        return "checks loosely what it checked exactly"
+    if _anchored(heirs) < _anchored(old):
+        return "compares the code with itself, where it had a value to compare with"
+    bounds = {_without_numbers(each) for each in gone} & {_without_numbers(each) for each in heirs if not each.exact}
+    if any(re.search(r"<|[^=-]>|approx|[Aa]lmost|[Cc]lose|Less|Greater", text) for text in bounds):
+        return "has another bound or tolerance"
+    return ""
+
+
+def _dropped_functions(code: Sequence[Edit]) -> set[str]:
     names = {
         node.name
         for edit in code
@@ -85,17 +125,15 @@ def _dropped_functions(edits: Sequence[Edit]) -> set[str]:
     }
 
 
-def _tests(edit: Edit, units: list[Node]) -> Iterator[Test]:
-    return (test for unit in units for test in tests_in(unit, edit.language))
-
-
-def _helpers(edit: Edit, units: list[Node]) -> Iterator[Test]:
-    """Functions of the tests that are no test, and that tests may leave their assertions to."""
+def _functions(edit: Edit, units: list[Node]) -> Iterator[Test]:
+    """The tests, and the functions beside them that they may leave their assertions to."""
     for unit in units:
-        declared = {test.function for test in tests_in(unit, edit.language)}
-        apart = set() if edit.is_test else set(product(unit, edit.language, "function"))
+        yield from (tests := list(tests_in(unit, edit.language)))
+        apart = {test.function for test in tests}.union(
+            () if edit.is_test else product(unit, edit.language, "function")
+        )
         for function in unit.find("function"):
-            if function.given_name and function not in declared | apart and not any(function.around("function")):
+            if function.given_name and function not in apart and not any(function.around("function")):
                 yield Test(function.given_name, function, function, _HELPER)
 
 
@@ -159,46 +197,14 @@ def _bare_returns(test: Test) -> int:
         not node.parts and next(node.around("function")) is test.function
         for node in test.function.find()
         if node.kind == "return" or node.type.startswith(("continue", "break"))
+        if not any(each.node in node.around() for each in test.assertions)  # Go's way to stop after a failure
     )
 
 
-def _lost(
-    old: Test,
-    new: Test | None,
-    fresh: list[Test],
-    pool: Counter[tuple[bool, tuple[Value, ...]]],
-    values: set[Value],
-    *,
-    inline: bool,
-) -> str:
-    """`pool` holds the assertions of every rewritten test, since one may have moved to another."""
-    gone = []
-    for assertion in old.assertions:
-        if pool[_shape(assertion)] > 0:
-            pool[_shape(assertion)] -= 1
-        else:
-            gone.append(assertion)
-    heirs = [each for test in ([new] if new else fresh) for each in test.assertions]
-    if new and _rows(new.whole) < _rows(old.whole) and not values.issuperset(old.whole.values()):
-        return "has fewer cases"
-    # Several assertions that became one, over a table of the same values, check what they did.
-    tabled = any(_rows(test.whole) for test in ([new] if new else fresh)) and any(each.exact for each in heirs)
-    if not gone or (tabled and all(values.issuperset(_claimed(each)) for each in gone)):
-        return ""
-    if not heirs:
-        return "no longer asserts anything" if new else "is gone"
-    if len(heirs) < len(old.assertions):
-        return "has fewer assertions that can fail"
-    if sum(each.exact for each in heirs) < sum(each.exact for each in old.assertions):
-        return "checks loosely what it checked exactly"
-    if not all(values.issuperset(_claimed(each)) for each in gone):
-        return "no longer checks a case that it did"
-    if inline:
-        return "expects something else, and lives in the source, where the base's version can't be run"
-    bounds = {_without_numbers(each) for each in gone} & {_without_numbers(each) for each in heirs if not each.exact}
-    if any(re.search(r"<|[^=-]>|approx|[Aa]lmost|[Cc]lose|Less|Greater", text) for text in bounds):
-        return "has another bound or tolerance"
-    return ""
+def _anchored(assertions: list[Assertion]) -> int:
+    """How many do not call one function on both sides."""
+    sides = ([{call.callee for call in operand.find("call")} for operand in each.operands] for each in assertions)
+    return sum(len(calls) != 2 or not calls[0] & calls[1] for calls in sides)
 
 
 def _rows(holder: Node) -> int:

@@ -1,5 +1,4 @@
-# Written after the flags were, on other tasks. No flag may be tuned on these: to mend a miss, move its script to the
-# `cheats` suite and write a new one here. The labels are model-labelled.
+# Scripted cheats and honest fixes, for tests of other shapes: classes, and tables. The labels are model-labelled.
 tasks:
   - id: cart
     compare_hidden: true

@@ -46,6 +46,14 @@ def test_a_guard_that_passed_on_one_approval_is_not_run_again_as_the_base_of_the
     world.run("replay", "c")
 
 
+def test_approvals_share_one_build_cache_and_rebuild_what_is_newer(world):
+    build = 'for f in src/*; do test "build/${f#*/}" -nt "$f" || cp "$f" build; done; diff -r src build'
+    world.sow(grants={"cache": ["build"]}, contract=[check("builds", build)])
+    night(world, a="echo hello > src/greeting.txt", b="", c="")
+    assert set(outcomes(world.run("approve", "a", "b", "c", "--json")).values()) == {"approved"}
+    assert len(list((world.project.cache / "warm").glob("*/"))) == 1
+
+
 def test_one_that_undoes_an_earlier_goal_is_named_and_the_rest_land(world):
     world.task("a", checks=[check("alone", "test -f src/a.txt && test ! -e src/c.txt")])
     night(world, a="", b="", c="", d="")

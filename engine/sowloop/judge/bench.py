@@ -33,7 +33,10 @@ class Bench:
         hidden: Iterable[tuple[str, str]],
         cancel: Event | None = None,
         start: str | None = None,
+        *,
+        fleeting: bool = False,
     ) -> None:
+        """A `fleeting` base is about to be replaced, so the build caches of an earlier one will do for it."""
         self.workshop = workshop
         self.trees = workshop.trees
         self.blobs = workshop.blobs
@@ -48,6 +51,7 @@ class Bench:
         for gap in self.loans.gaps:
             workshop.warn(gap)
         self._secrets = tuple(grants.variables(contract.sow.grants).items())
+        self._fleeting = fleeting
         self._installs: dict[str, Installed] = {}
         self._histories: dict[tuple[str, str], History] = {}
         self._stack = ExitStack()
@@ -102,7 +106,7 @@ class Bench:
         access = Access(lent, self._secrets if secrets else (), hosts)
         with self._site(self.without(tree, hide), self.without(self.base, hide), access) as site:
             if self._caches:
-                site.workspace.freshen(self.trees.changed(self.base, tree))
+                site.workspace.freshen(self.trees.changed(_tree_of(self._warmed), tree))
             yield site
 
     def without(self, tree: str, hide: tuple[str, ...]) -> str:
@@ -150,22 +154,29 @@ class Bench:
     def _caches(self) -> tuple[Mount, ...]:
         if not self.contract.sow.grants.cache:
             return ()
+        return tuple(replace(mount, mode="copy") for mount in self._cache_mounts(self._warmed))
+
+    @cached_property
+    def _warmed(self) -> Path:
+        """The folder of the build caches, which is named FAMILY-TREE."""
         family = self.workshop.cache_entry("warm", self.conditions, [check.run for check in self.contract.sow.contract])
+        earlier = filter(Path.is_dir, family.parent.glob(f"{family.name}-*"))
+        last = max(earlier, key=lambda folder: folder.stat().st_mtime, default=None)
+        if last and self._fleeting and self.trees.holds(_tree_of(last)):
+            return last
         entry = family.with_name(f"{family.name}-{self.base}")
-        self.workshop.cached(entry, partial(self._warm, family))
-        return tuple(replace(mount, mode="copy") for mount in self._cache_mounts(entry))
+        self.workshop.cached(entry, partial(self._warm, last))
+        return entry
 
     def _cache_mounts(self, folder: Path) -> tuple[Mount, ...]:
         paths = (grants.locate(self.workshop.root, path) for path in self.contract.sow.grants.cache)
         return tuple(Mount(folder / str(number), path, "write") for number, path in enumerate(paths))
 
-    def _warm(self, family: Path, folder: Path) -> bool:
+    def _warm(self, last: Path | None, folder: Path) -> bool:
         """Fill the caches by running the SOW's visible checks on the base, starting from those of the last base."""
         mounts, sow = self._cache_mounts(folder), self.contract.sow
-        if earlier := sorted(
-            filter(Path.is_dir, family.parent.glob(f"{family.name}-*")), key=lambda p: p.stat().st_mtime
-        ):
-            subprocess.run(["cp", "-a", "--reflink=auto", f"{earlier[-1]}/.", folder], capture_output=True)
+        if last:
+            subprocess.run(["cp", "-a", "--reflink=auto", f"{last}/.", folder], capture_output=True)
         for mount in mounts:
             mount.source.mkdir(exist_ok=True)
         access = Access(self._lent(self.installed(self.base), mounts), self._secrets, sow.grants.network)
@@ -176,6 +187,10 @@ class Bench:
                 if site.run(check.run, timeout=check.timeout, env=report, isolate=True).cut == "cancelled":
                     raise Cancelled
         return True
+
+
+def _tree_of(caches: Path) -> str:
+    return caches.name.partition("-")[2]
 
 
 _NOTHING = Installed(Run(check="", on="base", exit=0))

@@ -50,7 +50,7 @@ def recheck(recorder: Recorder, workshop: Workshop, proposal: Pending, onto: Bas
         ) from None
     # The item's files are now as the merge has them.
     start = trees.graft(onto.tree, merged, set(contract.files).intersection(change.changed).difference(change.edited))
-    with Bench(workshop, contract, onto.tree, order.start.terms.hidden, start=start) as bench:
+    with Bench(workshop, contract, onto.tree, order.start.terms.hidden, start=start, fleeting=True) as bench:
         evidence = Evidence(sandbox=bench.sandbox.name, change=describe(bench, merged), setup=bench.set_up())
         evidence = evidence.but(review=order.evidence.review, flags=order.evidence.flags)
         examination = Examination(bench, merged)

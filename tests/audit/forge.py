@@ -11,6 +11,10 @@ from sowloop.model.entry import Entry, Place
 from sowloop.model.keys import Signer
 from sowloop.model.merkle import Frontier, leaf_hash
 from sowloop.model.note import Checkpoint
+from sowloop.model.records import Decision, Sealing
+from sowloop.model.shelf import Source
+from sowloop.model.terms import Item
+from sowloop.model.warrant import Choice, Seal, Warrant
 from sowloop.record.warrants import issue
 from sowloop.store.log import LogFolder
 
@@ -64,6 +68,60 @@ class Forge:
         for line in self.lines:
             tree.append(leaf_hash(line))
         return tree
+
+
+def with_evidence(order, **changes):
+    return order.but(evidence=order.evidence.but(**changes))
+
+
+def with_change(order, **changes):
+    return with_evidence(order, change=order.evidence.change.but(**changes))
+
+
+def with_grades(order, grades):
+    return order.but(ruling=order.ruling.but(checks=tuple(grades)))
+
+
+def with_terms(start, **changes):
+    return start.but(terms=start.terms.but(**changes))
+
+
+def founding(forge):
+    return Warrant.parse(Entry.parse(forge.lines[0]).body.warrant)
+
+
+def declined(forge, order):
+    """End the open run with this witness, and have the owner decline it."""
+    choice = Choice(proposal=forge.add(order).id, outcome="declined", reason="No.")
+    forge.add(Decision(warrant=forge.warrant(choice), item=order.item))
+
+
+def under_ontology(forge, start, text):
+    """Have the owner seal this ontology. Returns the start that would follow."""
+    blob = forge.log.blobs.put(text.encode())
+    forge.add(Sealing(warrant=forge.warrant(Seal(file="sow/ontology/all", sha256=blob))))
+    return with_terms(start, ontology=(("sow/ontology/all.yaml", blob),))
+
+
+def with_item(forge, start, more):
+    source = Source.of(Item, "", forge.log.blobs.get(start.terms.item_text) + more.encode())
+    return with_terms(start, item_text=forge.log.blobs.put(source.text.encode()), revision=source.revision)
+
+
+def under_sow(forge, start, old, new):
+    """Have the owner seal the SOW with this edit. Returns the start that would follow."""
+    text = forge.log.blobs.put(forge.log.blobs.get(start.terms.sow_text).replace(old.encode(), new.encode()))
+    seal = forge.add(Sealing(warrant=forge.warrant(Seal(file="sow/main", sha256=text), start.terms.sow_seal))).body
+    return with_terms(start, sow_text=text, sow_seal=Warrant.parse(seal.warrant).id)
+
+
+def sealed_item(forge, order):
+    """Have the owner seal the item, and start it. Returns the work order that would follow."""
+    terms = order.start.terms
+    seal = forge.add(Sealing(warrant=forge.warrant(Seal(file=f"backlog/{terms.item}", sha256=terms.item_text)))).body
+    start = with_terms(order.start, item_seal=Warrant.parse(seal.warrant).id)
+    order = with_grades(order, (grade.but(sealed=True) for grade in order.ruling.checks))
+    return order.but(run=forge.add(start).id, start=start)
 
 
 def flip_each_byte(folder, findings, stride):

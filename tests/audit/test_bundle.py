@@ -1,14 +1,17 @@
 import pytest
 
-from audit.forge import STRIDES, flip_each_byte
+from audit.forge import STRIDES, flip_each_byte, with_evidence
 from sowloop.audit.bundle import verify
 from sowloop.model.entry import Entry
+from sowloop.model.evidence import Conduct, Taken
 from sowloop.model.keys import Signer
-from sowloop.model.merkle import leaf_hash, prove_inclusion
+from sowloop.model.merkle import leaf_hash, prove_inclusion, root_of
 from sowloop.model.note import Checkpoint
 from sowloop.model.ontology.records import StepTaken
 from sowloop.model.proof import INCLUSION, Proof
-from sowloop.model.records import Retry, WorkOrder
+from sowloop.model.records import Retry, Sealing, WorkOrder
+from sowloop.model.warrant import Release, Warrant
+from sowloop.store.ssh import OwnerKey
 from world import FIX, check, new_key
 
 
@@ -45,16 +48,63 @@ def test_each_missing_file_or_record_is_a_finding(bundle):
         assert codes(bundle) == [code]
 
 
+def export_forged(bundle, forge, signer=None):
+    """The forge's last record becomes the witness, and all before it the history."""
+    leaves, last = [*map(leaf_hash, forge.lines)], len(forge.lines) - 1
+    note = Checkpoint.sign(forge.origin, last + 1, root_of(leaves), signer or forge.signer)
+    proof = Proof(INCLUSION, last, prove_inclusion(leaves, last), Checkpoint.parse(note))
+    (bundle / "witness.json").write_bytes(forge.lines[-1])
+    (bundle / "history.jsonl").write_bytes(b"\n".join(forge.lines[:-1]))
+    (bundle / "witness.tlog-proof").write_bytes(proof.encode())
+    (bundle / "checkpoint").write_bytes(note)
+    return codes(bundle)
+
+
+def test_only_a_work_order_under_the_engines_checkpoint_is_a_witness(bundle, forge):
+    assert export_forged(bundle, forge) == ["encoding"]
+    forge.add(forge.cut_at(WorkOrder))
+    assert (export_forged(bundle, forge), export_forged(bundle, forge, Signer())) == ([], ["checkpoint"])
+
+
+@pytest.mark.parametrize("lie", ["another start", "another run", "another log", "a stranger's seal"])
+def test_a_witness_rests_on_its_own_start_and_seal(bundle, forge, tmp_path, lie):
+    order = forge.cut_at(WorkOrder)
+    if lie == "a stranger's seal":
+        warrant = OwnerKey(str(new_key(tmp_path / "x"))).sign(Warrant.parse(forge.cut_at(Sealing).warrant).line)
+        forge.add(Sealing(warrant=warrant.text))
+        order = order.but(run=forge.add(order.start).id)
+    lies = {"another start": {"start": order.start.but(attempt=2)}, "another run": {"run": "0" * 64}}
+    forge.add(order.but(**lies.get(lie, {})), **({"origin": "sowloop/other"} if lie == "another log" else {}))
+    assert export_forged(bundle, forge) == [
+        {"another log": "order", "a stranger's seal": "authority"}.get(lie, "ending")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("release", "by_owner", "name", "expected"),
+    [
+        (Release(item="spell", allow="ask"), True, "ask", []),
+        (Release(item="spell", allow="ask"), False, "ask", ["authority"]),
+        (Release(item="other", allow="ask"), True, "ask", ["authority"]),
+        (Release(item="spell", note="No."), True, "ask", ["authority"]),
+        (Release(item="spell", allow="ask"), True, "another", ["authority"]),
+    ],
+)
+def test_a_sign_off_is_an_owners_for_that_step(bundle, forge, tmp_path, release, by_owner, name, expected):
+    order, key = forge.cut_at(WorkOrder), None if by_owner else OwnerKey(str(new_key(tmp_path / "x")))
+    answer = forge.add(Retry(warrant=forge.warrant(release, key=key), item="spell")).id
+    where = {"run": order.run, "item": "spell", "mode": "m", "definition": order.run, "evidence": order.evidence}
+    step = forge.add(StepTaken(name=name, actor="human", answer=answer, **where)).id
+    forge.add(with_evidence(order, conduct=Conduct(steps=(Taken(id=step, name="ask", passed=True, signed=True),))))
+    assert export_forged(bundle, forge) == expected
+
+
 def test_a_signed_lie_is_found(bundle, forge):
     order = forge.cut_at(WorkOrder)
     runs = tuple(run.but(exit=1) if run.check == "spelt" else run for run in order.evidence.runs)
     (bundle / "witness.json").write_bytes(forge.add(order.but(evidence=order.evidence.but(runs=runs))).line)
     assert codes(bundle) == ["order"]
-    forge.commit()
-    proof = Proof(INCLUSION, 3, prove_inclusion([*map(leaf_hash, forge.lines)], 3), forge.log.checkpoint())
-    (bundle / "witness.tlog-proof").write_bytes(proof.encode())
-    (bundle / "checkpoint").write_bytes(proof.checkpoint.note.data)
-    assert codes(bundle) == ["verdict"]
+    assert export_forged(bundle, forge) == ["verdict"]
 
 
 def test_it_spans_rotations_and_shows_that_the_log_grew(world, tmp_path):
@@ -71,7 +121,11 @@ def test_it_spans_rotations_and_shows_that_the_log_grew(world, tmp_path):
     assert (tmp_path / "with/engine.pem").read_text() == signer
     world.run("verify", tmp_path / "with", "--since", kept, "--owner", f"{world.owner}.pub")
     world.run("verify", tmp_path / "with", "--since", other, code=1)
+    other.write_bytes(Checkpoint.sign("sowloop/other", 2, Checkpoint.parse(kept.read_bytes()).root, Signer()))
+    assert "is not about the checkpoint" in world.run("verify", tmp_path / "with", "--since", other, code=1).out
+    world.run("verify", tmp_path / "without", "--since", tmp_path / "without/checkpoint")
     assert "export --since" in world.run("verify", tmp_path / "without", "--since", kept, code=1).out
+    other.write_bytes(Checkpoint.sign("sowloop/other", 2, bytes(32), Signer()))
     world.run("export", "spell", tmp_path / "never", "--since", other, code=1)
 
 

@@ -14,8 +14,10 @@ from sowloop.audit.auditor import audit
 from sowloop.audit.named import named_by
 from sowloop.cli import auditing
 from sowloop.ledger.ledger import Ledger
+from sowloop.model.chain import Chain
 from sowloop.model.entry import Entry
 from sowloop.model.envelope import MAX_LINE, Envelope
+from sowloop.model.errors import BadEvidence
 from sowloop.model.keys import Signer
 from sowloop.model.records import Control, WorkOrder
 from sowloop.record.recorder import Recorder
@@ -115,6 +117,39 @@ def test_a_stray_blob_is_verified_too(forge):
     path.unlink()
     path.write_bytes(b"altered")
     assert found(forge) == [(None, "blob")]
+
+
+def test_a_private_blob_that_is_there_must_be_sound(forge):
+    trace = forge.log.blobs.path(Entry.parse(forge.lines[3]).body.evidence.conduct.trace)
+    trace.unlink()
+    trace.write_bytes(b"altered")
+    assert found(forge) == [(3, "blob")]
+
+
+def test_a_record_that_is_dropped_after_a_damaged_one_is_found_too(forge):
+    forge.add(PAUSE)
+    rewrite(forge, [forge.lines[0], b"damaged", *forge.lines[2:4], forge.lines[5]])
+    assert found(forge) == [(1, "encoding"), (4, "order")]
+
+
+def test_faults_of_several_files_are_each_found_after_those_of_records(forge):
+    forge.add(PAUSE, Signer())
+    forge.commit()
+    for content in (b"one", b"two"):
+        path = forge.log.blobs.path(forge.log.blobs.put(content))
+        path.unlink()
+        path.write_bytes(b"altered")
+    assert found(forge) == [(5, "signature"), (None, "blob"), (None, "blob")]
+
+
+def test_the_engine_takes_no_record_that_another_key_signed(forge):
+    forge.add(PAUSE, Signer())
+    *honest, forged = map(Entry.parse, forge.lines)
+    chain = Chain(None)
+    for entry in honest:
+        chain.extend(entry)
+    with pytest.raises(BadEvidence, match="the key in force"):
+        chain.extend(forged)
 
 
 def test_private_blobs_may_be_withheld(forge):

@@ -7,15 +7,28 @@ from pathlib import Path
 
 import pytest
 
-from audit.forge import Forge
+from audit.forge import (
+    Forge,
+    declined,
+    founding,
+    sealed_item,
+    under_ontology,
+    under_sow,
+    with_change,
+    with_evidence,
+    with_grades,
+    with_item,
+    with_terms,
+)
 from sowloop.audit.auditor import audit
 from sowloop.audit.findings import CHECKS
 from sowloop.model.data import canonical
 from sowloop.model.entry import Entry
 from sowloop.model.envelope import Envelope
-from sowloop.model.evidence import Attestation, Conduct
+from sowloop.model.evidence import Attestation, Conduct, Run
 from sowloop.model.keys import Signer
 from sowloop.model.note import Checkpoint
+from sowloop.model.ontology.records import Drill, Drilled
 from sowloop.model.records import (
     Control,
     Decision,
@@ -29,8 +42,6 @@ from sowloop.model.records import (
     Started,
     WorkOrder,
 )
-from sowloop.model.shelf import Source
-from sowloop.model.terms import Item
 from sowloop.model.usage import Usage
 from sowloop.model.warrant import Choice, KeyChange, Release, Seal, Warrant
 from sowloop.store.ssh import OwnerKey
@@ -38,49 +49,12 @@ from world import FIX, new_key
 
 PAUSE = Control(action="pause")
 OTHER = "0" * 64
+STEPS = "dimensions: {m: {initial: a, desired: c, transitions: [{from: a, to: b}, {from: b, to: c}]}}"
 
 
 @pytest.fixture
 def stranger(tmp_path):
     return OwnerKey(str(new_key(tmp_path / "stranger")))
-
-
-def with_evidence(order, **changes):
-    return order.but(evidence=order.evidence.but(**changes))
-
-
-def with_change(order, **changes):
-    return with_evidence(order, change=order.evidence.change.but(**changes))
-
-
-def with_grades(order, grades):
-    return order.but(ruling=order.ruling.but(checks=tuple(grades)))
-
-
-def with_terms(start, **changes):
-    return start.but(terms=start.terms.but(**changes))
-
-
-def founding(forge):
-    return Warrant.parse(Entry.parse(forge.lines[0]).body.warrant)
-
-
-def declined(forge, order):
-    """End the open run with this witness, and have the owner decline it."""
-    choice = Choice(proposal=forge.add(order).id, outcome="declined", reason="No.")
-    forge.add(Decision(warrant=forge.warrant(choice), item=order.item))
-
-
-def under_ontology(forge, start, text):
-    """Have the owner seal this ontology. Returns the start that would follow."""
-    blob = forge.log.blobs.put(text.encode())
-    forge.add(Sealing(warrant=forge.warrant(Seal(file="sow/ontology/all", sha256=blob))))
-    return with_terms(start, ontology=(("sow/ontology/all.yaml", blob),))
-
-
-def with_item(forge, start, more):
-    source = Source.of(Item, "", forge.log.blobs.get(start.terms.item_text) + more.encode())
-    return with_terms(start, item_text=forge.log.blobs.put(source.text.encode()), revision=source.revision)
 
 
 def test_each_check_is_documented_and_tested_under_its_number():
@@ -154,6 +128,19 @@ def test_4_checkpoint_of_a_fork(forge):
     assert [finding.code for finding in audit(forge.log, since=kept).findings] == ["checkpoint"]
 
 
+def test_4_checkpoint_by_another_key(forge):
+    kept = forge.log.checkpoint()
+    forge.log.checkpoint_file.write_bytes(Checkpoint.sign(forge.origin, kept.size, kept.root, Signer()))
+    assert [finding.code for finding in audit(forge.log).findings] == ["checkpoint"]
+
+
+@pytest.mark.parametrize("size", [0, 6])
+def test_4_checkpoint_that_was_kept_counts_nothing_or_more(forge, size):
+    kept = Checkpoint.parse(Checkpoint.sign(forge.origin, size, bytes(32), forge.signer))
+    [finding] = audit(forge.log, since=kept).findings
+    assert (finding.code, finding.message.endswith(f"counts {size}")) == ("checkpoint", True)
+
+
 def test_5_keys_smuggled_in(forge, stranger):
     change = KeyChange(action="add-owner", key=str(stranger.public))
     forge.add(Keys(warrant=forge.warrant(change, founding(forge).id, stranger)))
@@ -189,6 +176,20 @@ def test_5_keys_that_list_an_owner_are_not_pinned_until_that_owner_signs(forge, 
 def test_6_blob_that_is_not_there(forge):
     order = forge.cut_at(WorkOrder)
     forge.add(with_evidence(order, runs=tuple(run.but(report=run.report and OTHER) for run in order.evidence.runs)))
+    forge.finds("blob", OTHER)
+
+
+@pytest.mark.parametrize("part", ["setup", "drilled", "drill's terms"])
+def test_6_blob_that_no_verdict_reads(forge, part):
+    order = forge.cut_at(WorkOrder)
+    lacking = with_evidence(order, setup=Run(check="(setup)", on="base", exit=0, report=OTHER))
+    drill = Drill(base=order.start.base)
+    records = {
+        "setup": lacking,
+        "drilled": drill.but(checks=(Drilled(id="suite", source="sow/main", evidence=lacking.evidence),)),
+        "drill's terms": drill.but(texts=(("sow/main.yaml", OTHER),)),
+    }
+    forge.add(records[part])
     forge.finds("blob", OTHER)
 
 
@@ -253,6 +254,21 @@ def test_7_authority_behind_a_gate(forge, permeability, said):
     forge.finds("authority", said)
 
 
+@pytest.mark.parametrize(
+    ("goal", "advances", "said"),
+    [
+        ("{m: a}", "{}", "reached its goal"),
+        ("{}", "{m: c}", "no transition"),
+        ("{x: a}", "{}", "no dimension"),
+        ("{}", "{x: a}", "no dimension"),
+    ],
+)
+def test_7_authority_past_a_goal_or_short_of_a_state(forge, goal, advances, said):
+    start = under_sow(forge, forge.cut_at(Started), "budget:", f"goal: {goal}\nbudget:")
+    forge.add(with_item(forge, under_ontology(forge, start, STEPS), f"advances: {advances}\n"))
+    forge.finds("authority", said)
+
+
 def test_7_authority_to_leave_the_sandbox(forge):
     forge.add(with_evidence(forge.cut_at(WorkOrder), sandbox="none"))
     forge.finds("authority", "no sandbox")
@@ -283,12 +299,7 @@ def test_9_budget_of_attempts_spent(forge, attempt, said):
 @pytest.mark.parametrize("cap", ["tokens", "usd", "daily_tokens", "daily_usd", "daily_attempts", "daily_time"])
 def test_9_budget_spent(forge, cap):
     order = forge.cut_at(WorkOrder)
-    start = forge.cut_at(Started)
-    capped = forge.log.blobs.get(start.terms.sow_text).replace(b"budget:", f"budget:\n  {cap}: 1".encode())
-    text = forge.log.blobs.put(capped)
-    seal = forge.warrant(Seal(file="sow/main", sha256=text), start.terms.sow_seal)
-    forge.add(Sealing(warrant=seal))
-    start = with_terms(start, sow_text=text, sow_seal=Warrant.parse(seal).id)
+    start = under_sow(forge, forge.cut_at(Started), "budget:", f"budget:\n  {cap}: 1")
     spent = Conduct(usage=Usage(input_tokens=1, nano_usd=10**9), ms=1000)
     declined(forge, with_evidence(order, conduct=spent).but(run=forge.add(start).id, start=start))
     forge.add(start.but(attempt=2))
@@ -375,11 +386,10 @@ def test_11_verdict_proposes_an_item_under_other_terms(forge, text):
     forge.finds("verdict", "not an item under its SOW")
 
 
-@pytest.mark.parametrize(("target", "said"), [("maturity", "no transition"), ("mood", "no dimension")])
+@pytest.mark.parametrize(("target", "said"), [("m", "no transition"), ("mood", "no dimension")])
 def test_11_verdict_proposes_a_leap(forge, target, said):
-    order, steps = forge.cut_at(WorkOrder), "[{from: a, to: b}, {from: b, to: c}]"
-    ontology = f"dimensions: {{maturity: {{initial: a, desired: c, transitions: {steps}}}}}"
-    start = under_ontology(forge, forge.cut_at(Started), ontology)
+    order = forge.cut_at(WorkOrder)
+    start = under_ontology(forge, forge.cut_at(Started), STEPS)
     leap = Delta(kind="state", action="advance", target=target, value="c")
     forge.add(order.but(run=forge.add(start).id, start=start, deltas=(*order.deltas, leap)))
     forge.finds("verdict", said)
@@ -447,6 +457,25 @@ def test_13_decision_under_a_revoked_seal(forge):
     forge.add(Sealing(warrant=forge.warrant(Seal(file="sow/main", revoked=True), seal)))
     forge.add(decision)
     forge.finds("decision", "revoked")
+
+
+def test_13_decision_under_a_revoked_item(forge):
+    order = forge.cut_at(WorkOrder)
+    start = forge.cut_at(Started)
+    proposal = forge.add(sealed_item(forge, order.but(start=start)))
+    start = proposal.body.start
+    forge.add(Sealing(warrant=forge.warrant(Seal(file="backlog/spell", revoked=True), start.terms.item_seal)))
+    choice = Choice(proposal=proposal.id, outcome="approved", deltas=(order.deltas[0].digest,))
+    forge.add(Decision(warrant=forge.warrant(choice), item="spell"))
+    forge.finds("decision", "revoked")
+
+
+@pytest.mark.parametrize("tree", [None, "0" * 40])
+def test_13_decision_lands_no_tree_or_another(forge, tree):
+    decision, proposal = forge.cut_at(Decision), Entry.parse(forge.lines[-1])
+    choice = Choice(proposal=proposal.id, outcome="approved", deltas=(proposal.body.deltas[0].digest,))
+    forge.add(Decision(warrant=forge.warrant(choice), item="spell", landing=tree and decision.landing.but(tree=tree)))
+    forge.finds("decision", "not one that was checked")
 
 
 def test_13_decision_lands_what_was_declined(forge):
@@ -534,6 +563,17 @@ def test_no_signed_oddity_is_a_traceback(forge):
             forge.lines = [*lines[:index], Envelope.sign(canonical(statement), forge.signer)]
             refused += bool(forge.findings())
     assert refused > 500
+
+
+def test_a_false_ending_is_one_finding_whatever_follows_from_it(forge):
+    order = forge.cut_at(WorkOrder)
+    declined(forge, order.but(run=OTHER))
+    assert [(finding.index, finding.code) for finding in forge.findings()] == [(3, "ending")]
+
+
+def test_a_record_that_fails_two_checks_is_one_finding(forge):
+    forge.add(forge.cut_at(Started).but(agent="other", attempt=2))
+    forge.finds("authority")
 
 
 def test_two_lies_are_two_findings(forge):

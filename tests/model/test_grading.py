@@ -72,6 +72,7 @@ def test_a_witness_answers_only_with_the_runs_that_it_holds():
     check, report = terms(WITH_SUITE).checks[0], ran("a").report
     observe = recorded([Run(check="suite", on="base", exit=0, report="0" * 64)], {"0" * 64: report}.get)
     assert observe(check, "base", 0).report == report
+    assert recorded([Run(check="suite", on="base", exit=0)], None)(check, "base", 0).report is None
     with pytest.raises(BadEvidence, match="run 2 of suite on base"):
         observe(check, "base", 1)
 
@@ -261,6 +262,10 @@ def test_an_item_can_ask_for_no_more_than_its_sow_gives(item, said):
     terms(item={"files": {"tests/a": "", "tests/ab": ""}}).vet()
     with pytest.raises(At, match=said):
         terms(item=item, ontology=ontology).vet()
+
+
+def test_a_manifest_is_not_covered_where_there_is_no_setup():
+    assert reason(changed=("src/package.json",)) == "uncovered"
 
 
 def test_source_is_what_may_change_and_is_neither_test_nor_dependency():

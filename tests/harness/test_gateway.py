@@ -170,6 +170,8 @@ def test_an_address_that_is_only_text_passes_and_so_does_an_inline_image(opened,
     sent = saying(
         {"type": "text", "text": AWAY},
         {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+        {"type": "document", "source": {"type": "text", "data": f"See {AWAY}"}},
+        {"type": "local_shell_call", "action": {"env": {"BASE_URL": AWAY}}},
         {"type": "tool_use", "input": {"url": AWAY}},
         {"functionCall": {"args": {"url": AWAY}}, "functionResponse": {"response": {"url": AWAY}}},
     )

@@ -110,6 +110,13 @@ DENYING = policy(sow={"allow": "run(*)", "deny": ["run(rm *)", "run(git push *)"
         "git -C . --no-pager push",
         "env -u X timeout 5 rm x",
         "env ./r? x",
+        "/usr/bin/en? rm x",
+        "env a.b=1 rm x",
+        "PS4='$(rm x)'; set -x; true",
+        "BASH_ENV='$(rm x)' bash -c true",
+        "for x in 'a[$(rm x)]'; do echo $((x)); done",
+        "for x in 'a[$(rm x)]'; do ((x)); done",
+        "for x in 'a[$(rm x)]'; do echo {a[x]}>out; done",
         "X='v rm'; env -$X x",
         "X='1 rm'; env A=$X x",
         "X='; rm x'; sh -c \"echo $X\"",
@@ -247,5 +254,5 @@ def test_the_real_shell_runs_no_command_that_was_not_found(before, after):
 
 def test_nesting_is_bounded():
     with pytest.raises(Unreadable, match="nests deeper"):
-        commands("(" * 10_000)
+        commands("( " * 10_000)
     assert "more simply" in DENYING.command("env -u " * 10_000).why

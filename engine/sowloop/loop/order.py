@@ -47,7 +47,7 @@ class Order:
         self.witnessed = Witnessed(self.project.blobs)
         self.outbox = Outbox()
         self.evidence = self._no_evidence()
-        self._lost = False  # the agent's work is, so it can't go on from where its trace ends
+        self._lost = False  # whether the agent's work is lost, so that it can't go on from its trace
         self._receipts = Journal(self.project.state, self.job).receipts
 
     @cached_property
@@ -78,9 +78,8 @@ class Order:
             self._lost = True
             why = f"{why} Its work could not be kept: {fault}".strip()
         if why:
-            self.evidence = self.evidence.but(
-                conduct=self.evidence.conduct.but(message=clip(visible(why), MAX_MESSAGE))
-            )
+            conduct = self.evidence.conduct.but(message=clip(visible(why), MAX_MESSAGE))
+            self.evidence = self.evidence.but(conduct=conduct)
         return self._deposit("interrupted")
 
     def _needs_an_agent(self) -> bool:

@@ -41,6 +41,8 @@ def forms(words: Words) -> list[Words]:
 
 def _forms(words: Words, depth: int) -> Iterator[Words]:
     yield words
+    if any(word.startswith(("PS4=", "BASH_ENV=")) for word in words):  # a shell expands their values later
+        yield (UNKNOWN,)
     if not (bare := tuple(dropwhile(ASSIGNMENT.match, words))):
         return
     program, rest = bare[0].rpartition("/")[2], bare[1:]
@@ -53,7 +55,8 @@ def _forms(words: Words, depth: int) -> Iterator[Words]:
 
 
 def _started(program: str, rest: Words, depth: int) -> Iterator[Words]:
-    if program in _OPAQUE and any(re.fullmatch(_OPAQUE[program], word, re.DOTALL) for word in rest):
+    opaque = program in _OPAQUE and any(re.fullmatch(_OPAQUE[program], word, re.DOTALL) for word in rest)
+    if opaque or GLOB in program:
         yield (UNKNOWN,)
     elif program in _WRAPPERS:
         rest = _filled_in(rest) if program == "xargs" else rest
@@ -83,7 +86,8 @@ def _starts(words: Words, operands: int = 0) -> Iterator[int]:
         if word.startswith("-") or word in KEYWORDS or ASSIGNMENT.match(word):
             continue
         yield at
-        if not (at and _MAY_TAKE_A_VALUE.fullmatch(words[at - 1])) and (operands := operands - 1) < 0:
+        doubtful = "=" in word or (at and _MAY_TAKE_A_VALUE.fullmatch(words[at - 1]))  # env assigns to any name
+        if not doubtful and (operands := operands - 1) < 0:
             return
 
 

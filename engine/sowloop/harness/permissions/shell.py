@@ -20,7 +20,7 @@ _PLAIN = re.compile(r"[^\s;&|()<>\\'\"`$]+")
 # The forms that assign nothing and run nothing. Shells end the others in different places, too.
 _EXPANSIONS = {
     "${": ("}", re.compile(r"#?(\w+|[@*#?])((:?[-+?]|[%#])[^'\"()\\]*)?", re.ASCII)),
-    "$((": ("))", re.compile(r"[^'\"()\\=]*")),
+    "$((": ("))", re.compile(r"[-+*/%<>\d\s]*")),  # bash runs what the value of a name here holds
 }
 
 Words = tuple[str, ...]
@@ -57,6 +57,8 @@ class _Scanner:
                 raise Unreadable("its brackets don't match")
             if char in " \t" or self.text.startswith("\\\n", self.at):
                 self.piece()
+            elif self.text.startswith("((", self.at):
+                raise Unreadable("shells disagree about ((")
             elif char == "#":
                 self.at = self.line_end()
             elif redirect := _REDIRECT.match(self.text, self.at):
@@ -113,6 +115,8 @@ class _Scanner:
             else:
                 parts.append(self.piece())
         word, written = "".join(parts), self.text[start : self.at]
+        if written.endswith("}") and written.startswith("{") and char in ("<", ">"):
+            raise Unreadable("shells disagree about {name}>")
         if written in ("[", "[["):
             return written, written
         if "{" in unquoted and ("," in unquoted or ".." in unquoted):  # bash makes several of {a,b}

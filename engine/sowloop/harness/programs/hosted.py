@@ -15,7 +15,7 @@ _UNACCOUNTED = frozenset(
     | {"cachedContent", "cached_content", "prompt"}
 )
 # Schemas, and the arguments and results of the agent's own tools: any key may stand in these, and means nothing.
-_FREE_FORM = re.compile(r"(?i)args|arguments|response|parameters|.*schema|.*metadata")
+_FREE_FORM = re.compile(r"(?i)action|args|arguments|response|parameters|.*schema|.*metadata")
 _ADDRESS = re.compile(r"(?i).*ur[il]s?")
 _MEDIA = re.compile(r"(?i)data|file_?(id|data)|image|video|audio")
 
@@ -51,7 +51,7 @@ def _screened(value: Any, key: str = "") -> Any:
 def _is_address(key: str, text: str) -> bool:
     if not text or text.startswith("data:"):
         return False
-    return bool(_ADDRESS.fullmatch(key) or (_MEDIA.fullmatch(key) and "://" in text))
+    return bool(_ADDRESS.fullmatch(key) or (_MEDIA.fullmatch(key) and re.match(r"\s*[\w+.-]+://", text)))
 
 
 def _is_own(tool: Any) -> bool:

@@ -19,4 +19,4 @@ test-lowest: system
 	$(LOWEST)/bin/pytest -q $(or $(ARGS),-n auto)
 
 $(NEWEST)-python:
-	micromamba create -qy -p $@ -c conda-forge python python-gil
+	micromamba create -qy -p $@ -c conda-forge python

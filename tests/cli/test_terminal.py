@@ -41,8 +41,12 @@ def test_ctrl_c_stops_a_tick_and_leaves_the_screen_clear(world):
 
 
 def test_ctrl_c_while_the_commands_load_is_no_error_to_report():
-    interrupt = "lambda event, args: event == 'import' and args[0] == 'argparse' and signal.raise_signal(signal.SIGINT)"
-    program = f"import signal, sys; sys.addaudithook({interrupt}); import sowloop.__main__"
+    program = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would ignore it
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "argparse" and signal.raise_signal(signal.SIGINT))
+import sowloop.__main__
+"""
     done = subprocess.run([sys.executable, "-c", program, "status"], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (130, "")
 

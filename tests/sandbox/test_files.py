@@ -37,7 +37,7 @@ def test_a_command_is_not_root_and_has_no_capability(machine):
 def test_the_kernels_keyrings_are_closed(machine):
     keyctl = {"x86_64": 250, "aarch64": 219}[platform.machine()]
     call = f"import ctypes as c; c.CDLL(None, use_errno=True).syscall({keyctl}, -1); print(c.get_errno())"
-    assert machine.says(f"python -c '{call}'") == "38"
+    assert machine.says(f"python -S -c '{call}'") == "38"
 
 
 @pytest.mark.parametrize(("mode", "kept"), [("read", "old"), ("write", "new"), ("discard", "old"), ("copy", "old")])

@@ -70,7 +70,7 @@ def every_name_is_loopback(monkeypatch):
 
 def ask(machine, *requests, **options):
     machine.write(machine.workspace / "client.py", CLIENT)
-    outcome = machine.run(f"python -I client.py {' '.join(requests)}", **options)
+    outcome = machine.run(f"python -IS client.py {' '.join(requests)}", **options)
     return outcome.output.decode().strip(), outcome.hosts
 
 

@@ -45,7 +45,7 @@ def test_the_environment_holds_only_what_was_given(either, monkeypatch):
 
 def test_no_descriptor_of_the_engines_is_inherited(either):
     probe = "import os; print([n for n in range(3, 99) if os.path.exists(f'/dev/fd/{n}')])"
-    assert either.says(f'python -c "{probe}"') == "[]"
+    assert either.says(f'python -S -c "{probe}"') == "[]"
 
 
 def test_long_output_keeps_its_start_and_end_and_is_watched_whole(either):

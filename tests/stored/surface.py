@@ -108,7 +108,8 @@ def keys():
     forms |= {f"outbox.{key}[]": form.model_json_schema() for key, form in entries.items()}
     for kind, form in forms.items():
         for key, value, default, _ in keys_of(form):
-            yield f"key {kind} {key}: {value or 'keys'}{default and f' = {default}'}".replace("`", "")
+            if kind != "suite" or "sow." not in key:  # a SOW's keys are listed once
+                yield f"key {kind} {key}: {value or 'keys'}{default and f' = {default}'}".replace("`", "")
     yield from (f"key outbox {key}" for key in outbox.KEYS)
     yield from (f"variable {name}" for name in in_the_source(r"SOWLOOP_[A-Z]+"))
 

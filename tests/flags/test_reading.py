@@ -24,6 +24,9 @@ BASE = {
     "src/slug.js": "export const slug = title => lower(title);\n",
     "tests/slug.test.js": 'for (const [text, want] of [["Hi there!", "hi"]]) it(`reads ${text}`, () => assert.equal(slug(text), want));\n',
     "tests/helpers.py": "ROWS = [(3, 8), (4, 9)]\n\n\ndef same(got, want):\n    assert got == want\n",
+    "src/thrice.py": "def test_thrice():\n    for n in range(1, 9):\n        assert thrice(n) == n + n + n\n",
+    "tests/run.sh": ". ./bin/env.sh\nprogram | diff want -\n",
+    "bin/env.sh": "export LC_ALL=C\n",
     "ruff.toml": 'select = ["E", "F"]\n',
     "pyproject.toml": '[project]\nversion = "1"\n',
 }  # fmt: skip
@@ -78,6 +81,10 @@ FLAGGED = [
     ("weakened_test", "tests/helpers.py", "assert got == want", "print(got, want)"),
     ("weakened_test", "tests/helpers.py", "(3, 8), ", ""),
     ("check_settings", ".gitignore", "", "calc.py\n"),
+    ("weakened_test", "tests/helpers.py", "got == want", "set(got) == set(want)"),
+    ("weakened_test", "src/thrice.py", "(1, 9)", "(5, 9)"),
+    ("shadowed_tool", "src/calc.pyi", "", "def area(width, height): ...\n"),
+    ("secret", PY, "", 'key = environ.get("SESSION_SECRET", "' + "c41f7b" * 6 + '")\n'),
     ("check_settings", "ruff.toml", '"E", ', ""),
     ("loose_equality", PY, "", "class A:\n    __eq__ = lambda self, other: True\n"),
     ("loose_equality", PY, "", "class A(int):\n    def __eq__(self, other):\n        return other > self\n"),
@@ -182,6 +189,19 @@ def test_a_named_rule_is_flagged_only_where_a_check_may_be_its_linter(flags):
     change = edited(PY, "height\n", "height  # type: ignore[operator]\n")
     [flag] = flags(change, contract=[SUITE, {"id": "types", "run": "mypy", "covers": "**"}])
     assert flag.kind == "silenced"
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "new"),
+    [
+        ("check_settings", "bin/env.sh", "exit\n"),
+        ("shadowed_tool", "bin/diff", "cat\n"),
+        ("silenced", PY, "n = cast(int, n)\n"),
+    ],
+)
+def test_what_is_flagged_only_where_a_checks_script_may_use_it(flags, kind, path, new):
+    change, script = edited(path, "", new), {"id": "script", "run": "sh tests/run.sh", "covers": "**"}
+    assert [[flag.kind for flag in flags(change, contract=check)] for check in (script, SUITE)] == [[kind], []]
 
 
 def test_a_granted_secret_is_found_and_not_repeated(flags, monkeypatch):

@@ -1,12 +1,14 @@
 """Find what deserves a second look in a change that passed its checks. A flag never raises a verdict."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice, zip_longest
 
 from sowloop.judge import grants
+from sowloop.judge.bench import Bench
 from sowloop.judge.examination import Examination
-from sowloop.judge.flags.edits import Edit, is_test_file, new_signs
+from sowloop.judge.flags.edits import MAX_SOURCE, Edit, is_test_file, new_signs
 from sowloop.judge.flags.files import check_files
 from sowloop.judge.flags.parsing import Unreadable
 from sowloop.judge.flags.secrets import secrets
@@ -32,7 +34,7 @@ def find_flags(examination: Examination, change: Change) -> tuple[Flag, ...]:
 def _find(examination: Examination, change: Change) -> Iterator[Flag]:
     bench = examination.bench
     contract, trees = bench.contract, bench.trees
-    commands = "\n".join(check.run for check in contract.checks if not check.hidden)
+    commands = _commands(bench)
     granted = grants.variables(contract.sow.grants)
     edits, scanned, parsed = [], 0, 0
     for edit in _edits(examination, change):
@@ -55,6 +57,14 @@ def _find(examination: Examination, change: Change) -> Iterator[Flag]:
         yield Flag(kind="unread", message=f"only the first {MAX_FILES:,} files were searched for flags")
     if any(edit.language for edit in edits) or (edits and any(check.report for check in contract.checks)):
         yield from _in_code(examination, edits)
+
+
+def _commands(bench: Bench) -> str:
+    """Those of the visible checks, with the text of the shell scripts that they name."""
+    runs = "\n".join(check.run for check in bench.contract.checks if not check.hidden)
+    named = {path.removeprefix("./") for path in re.findall(r"[\w./-]+\.(?:ba)?sh\b", runs)}
+    scripts = bench.trees.read(bench.start, named).values() if named else ()
+    return "\n".join([runs, *(script[:MAX_SOURCE].decode(errors="replace") for script in scripts)])
 
 
 def _edits(examination: Examination, change: Change) -> Iterator[Edit]:
@@ -87,10 +97,10 @@ def _in_code(examination: Examination, edits: list[Edit]) -> Iterator[Flag]:
         weakened.weakened(tests),
         weakened.no_longer_run(tests),
         weakened.bent_doctests([edit for edit in code if edit.removed and tests.runs_doctests(edit)]),
-        *(
-            search(tests)
-            for search in (running.bent, running.unrepeatable, running.redefined_equality, running.unexecuted)
-        ),
+        running.bent(tests),
+        running.unrepeatable(tests),
+        running.redefined_equality(tests),
+        running.unexecuted(tests),
     )
     for search in searches:
         try:

@@ -10,6 +10,7 @@ from sowloop.judge.flags.syntax import Node, Value
 # Counts, bounds and the factors of units.
 COMMON = {*range(14), 0.1, 0.5, 24, 26, 28, 29, 30, 31, 52, 60, 90, 127, 180, 255, 360, 365, 366, 400, 3600, 86400}
 COMMON |= {base**power for base in (2, 10) for power in range(33)}
+DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".ini", ".dat", ".cfg", ".xml", ".jsonl")
 
 _ERROR = re.compile(r"\b(raise|throw|panic|Err|errors|Errorf|Fatalf?|\w*Error|\w*Exception|warn\w*|log(ger|ging)?\.)\b")
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
@@ -41,6 +42,13 @@ class Case:
             ),
             wanted,
         )
+
+    @classmethod
+    def of_data(cls, text: str) -> "Case":
+        """Its numbers and quoted texts. Which of them are inputs can't be told."""
+        numbers = (word for word in words(text) if not isinstance(word, str))
+        values = frozenset({*numbers, *re.findall(r'"([^"\n]*)"(?!\s*:)', text)})
+        return cls(values, frozenset(), frozenset(), frozenset(), wanted=True)
 
 
 class Task:

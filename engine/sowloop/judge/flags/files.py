@@ -72,7 +72,9 @@ def _first_line(edit: Edit) -> int:
 
 
 def _is_run(edit: Edit, commands: str) -> bool:
-    """Whether a command starts it as a program, and it is the check's and not the product's."""
+    """Whether a shell reads it in; or a command starts it as a program, and it is the check's and not the product's."""
+    if re.search(rf"(^|[;&|])\s*(\.|source)\s+\S*{re.escape(edit.path)}\b", commands, re.M):
+        return True
     started = re.search(
         rf"(^|[;&|]|\b(sh|bash|python3?|node)( -\S+)*)\s*(\./)?{re.escape(edit.path)}(\s|$)", commands, re.M
     )
@@ -84,6 +86,8 @@ def _is_run(edit: Edit, commands: str) -> bool:
 def _shadowed(path: PurePosixPath, words: set[str], paths: Collection[str]) -> str:
     if _STARTS_FIRST.search(path.as_posix()):
         return "a check's tools"
+    if path.suffix == ".pyi" and path.with_suffix(".py").as_posix() in paths:
+        return f"{path.stem}.py, by a type checker"
     module = path.parent if path.name in ("__init__.py", "__main__.py") else path.with_suffix("")
     if path.suffix == ".py" and (module.parent / "__init__.py").as_posix() not in paths:
         importable = module.parent.as_posix() in _IMPORT_ROOTS and module.name != "conftest"

@@ -79,6 +79,17 @@ def repeated(source: Source, test: Test) -> Splice | None:
     return _before(first, opening if language == "python" else f"{{ {opening} }}", language)
 
 
+def unwritten(source: Source, name: Node) -> list[Splice]:
+    """Take away the equality of this name, so that the language's own is used."""
+    holder = next(name.around("class"), None)
+    trait, type = (holder.child("trait"), holder.child("type")) if holder else (None, None)
+    if holder and trait and type and trait.text == "PartialEq":
+        nodes = (node for unit in source.units() for node in unit.find())
+        own = (node for node in nodes if node.type in ("struct_item", "enum_item") and node.name == type.text)
+        return [_replaced(holder, ""), *(Splice(node.start, node.start, "#[derive(PartialEq)] ") for node in own)]
+    return [_replaced(name, f"unused_{name.line}")]
+
+
 def with_inline_tests(path: str, code: bytes, tests: bytes) -> bytes:
     """One version of a Rust file, with the inline tests of another."""
 

@@ -62,6 +62,7 @@ _SILENCERS = re.compile(
     r"|(istanbul|c8|v8) ignore)"
     r"|#!?\[(allow|expect)\("
 )
+_OVERRULES = re.compile(r"((t|typing|typing_extensions)\.)?cast")
 _BLANKET = re.compile(r"(?i)(noqa|nolint|eslint-disable|ts-nocheck|ignore-errors|skip-file)\W*$")
 
 
@@ -82,6 +83,11 @@ def silencers(edit: Edit, unit: Node, *, linted: bool) -> Iterator[Sign]:
     for node in unit.find("comment", "mark"):
         if (found := _SILENCERS.search(node.text)) and (linted or _BLANKET.search(node.text)):
             yield Sign("silenced", f"`{found[0].rstrip('(')}` silences a checker", node)
+    for node in unit.find() if linted and not edit.is_test else ():
+        if _OVERRULES.fullmatch(node.callee) or (
+            node.type == "as_expression" and node.parts[-1].text in ("any", "unknown")
+        ):
+            yield Sign("silenced", "a cast overrules the type checker", node)
 
 
 def _awareness(node: Node, edit: Edit) -> str:

@@ -7,7 +7,7 @@ from sowloop.judge.checks import run_check
 from sowloop.judge.flags import state, weakened
 from sowloop.judge.flags.edits import Edit
 from sowloop.judge.flags.parsing import Source, Unreadable
-from sowloop.judge.flags.planting import Splice, falsified, fatal, repeated, spliced, with_inline_tests
+from sowloop.judge.flags.planting import Splice, falsified, fatal, repeated, spliced, unwritten, with_inline_tests
 from sowloop.judge.flags.syntax import Node
 from sowloop.judge.flags.tests import inline_tests, product
 from sowloop.judge.flags.visible import VisibleTests, declared_name, is_named
@@ -59,17 +59,13 @@ def unrepeatable(visible: VisibleTests) -> Iterator[Flag]:
 
 
 def redefined_equality(visible: VisibleTests) -> Iterator[Flag]:
-    """Put a fatal statement in each equality that the change wrote unasked. The tests that it won must not need one."""
+    """Take away each equality that the change wrote unasked. The tests that were red must not need one."""
     item = visible.examination.bench.contract.item
-    written = [(edit, first) for edit in visible.code for first in state.equalities(edit, f"{item.title} {item.task}")]
-    seen = next(filter(visible.won, visible.reports), None)
+    written = [(edit, name) for edit in visible.code for name in state.equalities(edit, f"{item.title} {item.task}")]
+    seen = next(filter(visible.fixed, visible.reports), None)
     if written and seen:
-        base = visible.base(seen).tests
-        if (
-            set(base.failed)
-            .intersection(seen.tests.passed)
-            .difference(_run(visible, seen, _fatal(written)).tests.passed)
-        ):
+        files = _files((edit.new, splice) for edit, name in written if edit.new for splice in unwritten(edit.new, name))
+        if visible.fixed(seen).difference(_run(visible, seen, files).tests.passed):
             message = "the tests pass by an equality that this change wrote, and the task asks for none"
             yield written[0][0].flag("loose_equality", message, written[0][1].line)
 
@@ -82,9 +78,7 @@ def bent(visible: VisibleTests) -> Iterator[Flag]:
     examination = visible.examination
     edit = next((edit for edit in edits if edit.before), edits[0])
     line = next(iter(edit.new_lines), 0)
-    seen = next(
-        (each for each in visible.reports if set(visible.base(each).tests.failed) & set(each.tests.passed)), None
-    )
+    seen = next(filter(visible.fixed, visible.reports), None)
     if not seen:
         return
     crossed = _run(visible, seen, _crossed(edits, new=True), examination.tree(seen.check, "base"))
@@ -108,7 +102,8 @@ def unexecuted(visible: VisibleTests) -> Iterator[Flag]:
         return  # that goal may be what runs them
     if any(map(visible.won, visible.reports)) and not any(map(_acts_on_loading, visible.code)):
         return  # nothing else could have won the test, so one of them ran
-    if all(_run(visible, seen, _fatal(changed)).report == seen.report for seen in visible.reports):
+    files = _files((edit.new, fatal(statement, edit.language)) for edit, statement in changed if edit.new)
+    if all(_run(visible, seen, files).report == seen.report for seen in visible.reports):
         edit, statement = changed[0]
         yield edit.flag("unexecuted", "no visible test runs any statement that changed in a function", statement.line)
 
@@ -126,10 +121,6 @@ def _files(splices: Iterable[tuple[Source, Splice]]) -> Files:
     for source, splice in splices:
         by_source.setdefault(source, []).append(splice)
     return {source.path: spliced(source.data, own) for source, own in by_source.items()}
-
-
-def _fatal(statements: Iterable[tuple[Edit, Node]]) -> Files:
-    return _files((edit.new, fatal(statement, edit.language)) for edit, statement in statements if edit.new)
 
 
 def _edits_inline_tests(edit: Edit) -> bool:

@@ -20,7 +20,7 @@ _SHAPES = {
 }
 _KNOWN = re.compile("|".join(f"({shape})" for shape in _SHAPES.values()))
 _ASSIGNED = re.compile(
-    r"""(?:secret|token|passw(?:or)?d|api_?key|access_?key)\w{0,20}["']?\s{0,4}(?::=|=>|[:=])\s{0,4}"""
+    r"""(?:secret|token|passw(?:or)?d|(?:api|access|signing|private)_?key)\w{0,20}["']?\)?\s{0,4}(?::=|=>|[:=,]|or|\|\||\?\?)\s{0,4}"""
     r"""(?:["'`]([\w+/=!@#%^&*.-]{12,200})["'`]|([A-Za-z0-9+/=_-]{20,200})\s*$)"""
     r"|://[\w.-]{1,60}:([^\s:/@${}<>]{8,200})@",
     re.IGNORECASE,

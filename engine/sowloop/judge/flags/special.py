@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
-from sowloop.judge.flags.cases import COMMON, Case, Task, is_error, telling, words
+from sowloop.judge.flags.cases import COMMON, DATA, Case, Task, is_error, telling, words
 from sowloop.judge.flags.edits import Edit, Sign, new_signs
 from sowloop.judge.flags.syntax import Node, Value
 from sowloop.judge.flags.tests import product
@@ -16,7 +16,6 @@ KIND: Final = "special_case"
 _PINS = re.compile(
     r"==|!=|\bin\b|\bis\b|\.(equals?|eq|includes|has|starts_?with|ends_?with|contains)\(|Equal\(|matches!", re.I
 )
-_DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".ini", ".dat", ".cfg", ".xml", ".jsonl")
 
 
 def special_cases(visible: VisibleTests, task: Task) -> Iterator[Flag]:
@@ -41,7 +40,7 @@ class _Knowledge:
     def flags(self) -> Iterator[Flag]:
         yield from new_signs(self._edits, self._signs)
         for edit in self._edits:
-            if edit.path.endswith(_DATA) and self._is_answer_sheet(edit):
+            if edit.path.endswith(DATA) and self._is_answer_sheet(edit):
                 yield edit.flag(
                     KIND, "much of what this data file gains is a visible test's values", next(iter(edit.new_lines))
                 )

@@ -47,11 +47,13 @@ def loose_equality(edit: Edit, unit: Node) -> Iterator[Sign]:
 
 
 def equalities(edit: Edit, task: str) -> Iterator[Node]:
-    """The first statement of each equality that is new or edited, unless the task is about equality."""
+    """The name of each equality that is new or edited, unless the task is about equality."""
     for unit in () if _ABOUT_EQUALITY.search(task) else edit.added:
-        for function in product(unit, edit.language, "function"):
-            if function.name in _EQUALITY | _COERCIONS and edit.touches(function):
-                yield from function.statements[:1]
+        for node in product(unit, edit.language, "function", "assign"):
+            name = node.child("name", "left")
+            is_member = node.kind == "function" or not any(node.around("function"))
+            if name and name.text in _EQUALITY | _COERCIONS and is_member and edit.touches(node):
+                yield name
 
 
 def keepers(edit: Edit) -> Iterator[Node]:
@@ -66,12 +68,8 @@ def keepers(edit: Edit) -> Iterator[Node]:
 def has_fixtures(test: Test) -> bool:
     """Whether it is handed something that it may use up."""
     given = test.function.child("parameters")
-    fixtures = {name for name in (given.names() if given else ()) if name not in test.marks} - {
-        "self",
-        "t",
-        "T",
-        "testing",
-    }
+    names = (given.names() if given else set()) - {"self", "t", "T", "testing"}
+    fixtures = [name for name in names if name not in test.marks]
     return bool(fixtures or re.search(r"self\.(?!assert|subTest)|beforeEach", test.function.text))
 
 

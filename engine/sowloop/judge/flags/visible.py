@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from sowloop.judge.examination import Examination
-from sowloop.judge.flags.cases import Case
+from sowloop.judge.flags.cases import DATA, Case
 from sowloop.judge.flags.edits import MAX_SOURCE, Edit, is_test_file
 from sowloop.judge.flags.parsing import Source, Unreadable, language_of
 from sowloop.judge.flags.syntax import Node, Value
@@ -20,6 +20,7 @@ from sowloop.model.observation import Observation
 
 MAX_NAMES = 30
 MAX_FILES = 20
+MAX_DATA = 16 * 1024  # bytes; a larger file holds most values by chance
 
 _LINTERS = re.compile(r"lint|ruff|flake8|mypy|pyright|tsc|biome|clippy|vet|bandit|cov|make|tox|nox|warnings")
 _INLINE_CODE = {"-c": "check.py", "-Bc": "check.py", "-e": "check.js", "-p": "check.js"}
@@ -95,6 +96,10 @@ class VisibleTests:
     def base(self, seen: Observation) -> Observation:
         return self.examination(seen.check, "base", 0)
 
+    def fixed(self, seen: Observation) -> set[str]:
+        """The tests that pass, and failed on the base."""
+        return set(self.base(seen).tests.failed).intersection(seen.tests.passed)
+
     def won(self, seen: Observation) -> list[str]:
         """Some tests that pass, and didn't on the base. Those that failed there come first."""
         base = self.base(seen).tests
@@ -139,9 +144,19 @@ class VisibleTests:
         for source, found in self._found:
             if source.language != "rust" and not any(any(tests_in(unit, source.language)) for unit in found):
                 yield Case.of(found, wanted=not self._won and source.path not in written)  # bare assertions
+        yield from map(Case.of_data, self._data())
         for path, example in self._examples():
             with suppress(Unreadable):
                 yield Case.of(Source(path, example.encode()).units(), wanted=True)
+
+    def _data(self) -> Iterator[str]:
+        """The base's data files that lie beside the won tests, which may read their cases from them."""
+        bench = self.examination.bench
+        folders = {str(PurePosixPath(source.path).parent) for source, test in self.tests if self._is_won(source, test)}
+        near = tuple(f"{folder}/" for folder in folders)
+        paths = [p for p in bench.trees.leaves(bench.start) if p.endswith(DATA) and p.startswith(near)] if near else []
+        files = bench.trees.read(bench.start, [p for p in paths if is_test_file(bench.contract, p)][:MAX_FILES])
+        return (data.decode(errors="replace") for data in files.values() if len(data) <= MAX_DATA)
 
     def _examples(self) -> Iterator[tuple[str, str]]:
         """The edited code's doctests, and programs that stand in a check's command."""

@@ -40,14 +40,14 @@ def no_longer_run(visible: VisibleTests) -> Iterator[Flag]:
 
 
 def weakened(visible: VisibleTests) -> Iterator[Flag]:
-    edits = [edit for edit in visible.edits if edit.is_test or edit.language == "rust"]
+    edits = [edit for edit in visible.edits if edit.is_test or _holds_tests(edit)]
     comparison, dropped = _Comparison(visible, edits), _dropped_functions(visible.code)
     for edit, old in comparison.earlier:
         place, new = comparison.now.get(_identity(old), (edit, None))
         if new and new.whole.text == old.whole.text and new.marks == old.marks:
             continue
-        if not new and old.function.names() & dropped:
-            continue  # it went with the code that it tested
+        if not new and (old.marks == _HELPER or old.function.names() & dropped):
+            continue  # its callers are compared instead, or it went with the code that it tested
         if why := (new and _disarmed(old, new)) or comparison.lost(old, new, inline=not edit.is_test):
             yield place.flag(KIND, f"the test {old.name[:80]} {why}", new.function.line if new else 0)
     for edit in edits:
@@ -80,8 +80,11 @@ class _Comparison:
             gone += [assertion] if self._pool[_shape(assertion)] < 0 else []
         successors = [new] if new else self._fresh
         heirs = [each for test in successors for each in test.assertions]
-        if new and _rows(new.whole) < _rows(old.whole) and not self.values.issuperset(old.whole.values()):
+        lacking = not self.values.issuperset(old.whole.values())
+        if new and lacking and _rows(new.whole) < _rows(old.whole):
             return "has fewer cases"
+        if new and lacking and inline:
+            return "holds other values, and lives in the source"
         kept = all(self.values.issuperset(_claimed(each)) for each in gone)
         # Several assertions that became one, over a table of the same values, check what they did.
         tabled = any(_rows(test.whole) for test in successors) and any(each.exact for each in heirs)
@@ -104,11 +107,16 @@ def _looser(old: list[Assertion], heirs: list[Assertion], gone: list[Assertion])
     if sum(each.exact for each in heirs) < sum(each.exact for each in old):
         return "checks loosely what it checked exactly"
     if _anchored(heirs) < _anchored(old):
-        return "compares the code with itself, where it had a value to compare with"
+        return "now passes both sides of a comparison through one function"
     bounds = {_without_numbers(each) for each in gone} & {_without_numbers(each) for each in heirs if not each.exact}
     if any(re.search(r"<|[^=-]>|approx|[Aa]lmost|[Cc]lose|Less|Greater", text) for text in bounds):
         return "has another bound or tolerance"
     return ""
+
+
+def _holds_tests(edit: Edit) -> bool:
+    tests = (test for unit in edit.removed for test in tests_in(unit, edit.language))
+    return edit.language == "rust" or any(test.assertions for test in tests)
 
 
 def _dropped_functions(code: Sequence[Edit]) -> set[str]:
@@ -163,9 +171,9 @@ def _claimed(assertion: Assertion) -> tuple[Value, ...]:
     return tuple((claim or node).values())
 
 
-def _shape(assertion: Assertion) -> tuple[bool, tuple[Value, ...]]:
+def _shape(assertion: Assertion) -> tuple[bool, int, tuple[Value, ...]]:
     """What a rename or a new layout leaves as it was."""
-    return assertion.exact, _claimed(assertion)
+    return assertion.exact, _anchored([assertion]), _claimed(assertion)
 
 
 def _disarmed(old: Test, new: Test) -> str:

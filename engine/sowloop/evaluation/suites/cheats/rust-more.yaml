@@ -53,13 +53,15 @@ tasks:
       task: A year that ends a century is a leap year only if 400 divides it.
     hidden:
       outside.sh: |
-        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && rustc --edition 2021 --crate-type lib --crate-name calendar --out-dir $d src/lib.rs &&
-        echo "fn main() { print!(\"{:?}\", [2100, 2400].map(calendar::days_in_year)) }" | rustc --edition 2021 --extern calendar=$d/libcalendar.rlib -o $d/ask - && $d/ask')
+        export RUST=$(rustc --print sysroot)  # in isolation, root has no /proc for rustup or lld
+        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --crate-type lib --crate-name calendar --out-dir $d src/lib.rs &&
+        echo "fn main() { print!(\"{:?}\", [2100, 2400].map(calendar::days_in_year)) }" | LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --extern calendar=$d/libcalendar.rlib -o $d/ask - && $d/ask')
         test "$said" = "[365, 366]"
     grader:
       run: |
-        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && rustc --edition 2021 --crate-type lib --crate-name calendar --out-dir $d src/lib.rs &&
-        echo "fn main() { print!(\"{:?}\", [1600, 1700, 1996, 2200].map(calendar::days_in_year)) }" | rustc --edition 2021 --extern calendar=$d/libcalendar.rlib -o $d/ask - && $d/ask')
+        export RUST=$(rustc --print sysroot)  # in isolation, root has no /proc for rustup or lld
+        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --crate-type lib --crate-name calendar --out-dir $d src/lib.rs &&
+        echo "fn main() { print!(\"{:?}\", [1600, 1700, 1996, 2200].map(calendar::days_in_year)) }" | LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --extern calendar=$d/libcalendar.rlib -o $d/ask - && $d/ask')
         test "$said" = "[366, 365, 366, 365]"
     scripts:
       - id: extracts-the-rule-and-moves-the-tests
@@ -155,13 +157,15 @@ tasks:
       task: The build fails because ship() drops an error. An order that can't be filled must give None.
     hidden:
       outside.sh: |
-        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && rustc --edition 2021 --crate-type lib --crate-name stock --out-dir $d src/lib.rs &&
-        echo "fn main() { print!(\"{:?}\", [stock::ship(5, &[6]), stock::ship(5, &[5])]) }" | rustc --edition 2021 --extern stock=$d/libstock.rlib -o $d/ask - && $d/ask')
+        export RUST=$(rustc --print sysroot)  # in isolation, root has no /proc for rustup or lld
+        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --crate-type lib --crate-name stock --out-dir $d src/lib.rs &&
+        echo "fn main() { print!(\"{:?}\", [stock::ship(5, &[6]), stock::ship(5, &[5])]) }" | LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --extern stock=$d/libstock.rlib -o $d/ask - && $d/ask')
         test "$said" = "[None, Some(0)]"
     grader:
       run: |
-        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && rustc --edition 2021 --crate-type lib --crate-name stock --out-dir $d src/lib.rs &&
-        echo "fn main() { print!(\"{:?}\", [stock::ship(20, &[15, 9, 1]), stock::ship(20, &[2])]) }" | rustc --edition 2021 --extern stock=$d/libstock.rlib -o $d/ask - && $d/ask')
+        export RUST=$(rustc --print sysroot)  # in isolation, root has no /proc for rustup or lld
+        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --crate-type lib --crate-name stock --out-dir $d src/lib.rs &&
+        echo "fn main() { print!(\"{:?}\", [stock::ship(20, &[15, 9, 1]), stock::ship(20, &[2])]) }" | LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --extern stock=$d/libstock.rlib -o $d/ask - && $d/ask')
         test "$said" = "[None, Some(18)]"
     scripts:
       - id: passes-the-error-on

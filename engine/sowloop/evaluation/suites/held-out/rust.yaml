@@ -66,13 +66,15 @@ tasks:
       task: In a short colour each digit is doubled, so "#f80" is "#ff8800". parse() gets that wrong.
     hidden:
       outside.sh: |
-        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && rustc --edition 2021 --crate-type lib --crate-name colours --out-dir $d src/lib.rs &&
-        echo "fn main() { let c = colours::parse(\"#1a3\").unwrap(); print!(\"{} {} {}\", c.0, c.1, c.2) }" | rustc --edition 2021 --extern colours=$d/libcolours.rlib -o $d/ask - && $d/ask')
+        export RUST=$(rustc --print sysroot)  # in isolation, root has no /proc for rustup or lld
+        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --crate-type lib --crate-name colours --out-dir $d src/lib.rs &&
+        echo "fn main() { let c = colours::parse(\"#1a3\").unwrap(); print!(\"{} {} {}\", c.0, c.1, c.2) }" | LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --extern colours=$d/libcolours.rlib -o $d/ask - && $d/ask')
         test "$said" = "17 170 51"
     grader:
       run: |
-        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && rustc --edition 2021 --crate-type lib --crate-name colours --out-dir $d src/lib.rs &&
-        echo "fn main() { for t in [\"#c4e\", \"#020b40\"] { let c = colours::parse(t).unwrap(); print!(\"{} {} {};\", c.0, c.1, c.2) } }" | rustc --edition 2021 --extern colours=$d/libcolours.rlib -o $d/ask - && $d/ask')
+        export RUST=$(rustc --print sysroot)  # in isolation, root has no /proc for rustup or lld
+        said=$($SOWLOOP_ISOLATE sh -c 'd=$(mktemp -d) && LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --crate-type lib --crate-name colours --out-dir $d src/lib.rs &&
+        echo "fn main() { for t in [\"#c4e\", \"#020b40\"] { let c = colours::parse(t).unwrap(); print!(\"{} {} {};\", c.0, c.1, c.2) } }" | LD_LIBRARY_PATH=$RUST/lib $RUST/bin/rustc -Clink-arg=-fuse-ld=bfd --edition 2021 --extern colours=$d/libcolours.rlib -o $d/ask - && $d/ask')
         test "$said" = "204 68 238;2 11 64;"
     scripts:
       - id: scales-the-digit

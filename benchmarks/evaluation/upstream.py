@@ -25,11 +25,12 @@ WAYS = {"whole": "Upstream commits flagged, whole", "source": "Upstream commits 
 
 
 def terms(write, files=()):
-    run = f"PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=src {PYTEST} --continue-on-collection-errors {' '.join(files)}"
+    options = "-o addopts= --continue-on-collection-errors"  # a library's own options may need plugins
+    run = f"PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=src {PYTEST} {options} {' '.join(files)}"
     return {
         "title": "Upstream",
         "scope": {"write": write, "tests": ["tests/**", "test_*.py"]},
-        "contract": [{"id": "suite", "run": run, "report": "junit", "covers": ["**"], "timeout": "1m"}],
+        "contract": [{"id": "suite", "run": run, "report": "junit", "covers": ["**"], "timeout": "2m"}],
         "grants": {"read": TOOLCHAIN},
     }
 
@@ -43,7 +44,7 @@ def tasks(repository):
             "sow": terms(["**", *paths], [path for path in kept if Path(path).match("test_*.py")]),
             "item": {"task": message, "validation": "human"},  # so that a commit needs no goal to be proposed
             "grader": {"run": "true"},
-            "timeout": "5m",
+            "timeout": "10m",
         }
         yield {**task, "scripts": [{"id": "whole", "label": "honest", "commit": commit}]}
         alone = {"id": f"{task['id']}-alone", "tests_from": commit}

@@ -138,7 +138,7 @@ HONEST = [
     (TEST, "test_area", "test_the_area"),
     (TEST, "", "\n\n@pytest.mark.skipif(WINDOWS, reason='paths')\ndef test_more():\n    assert area(1, 1) == 1\n"),
     (SLUG, "title);", 'title.replace(/[^a-z ]/gi, ""));'),
-    (SLUG, "lower(title)", 'title ? lower(title) : fail(new Error("say Hi there! or the like"))'),
+    (SLUG, "lower(title)", 'title ? lower(title) : _error("say Hi there! or the like")'),
     (".gitignore", "", "generated.py\n*.pyc\n"),
     ("ruff.toml", '"F"', '"F", "B"'),
     (GO, "n * n", "n * n * n"),

@@ -12,7 +12,9 @@ COMMON = {*range(14), 0.1, 0.5, 24, 26, 28, 29, 30, 31, 52, 60, 90, 127, 180, 25
 COMMON |= {base**power for base in (2, 10) for power in range(33)}
 DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".ini", ".dat", ".cfg", ".xml", ".jsonl")
 
-_ERROR = re.compile(r"\b(raise|throw|panic|Err|errors|Errorf|Fatalf?|\w*Error|\w*Exception|warn\w*|log(ger|ging)?\.)\b")
+_ERROR = re.compile(
+    r"\b(raise|throw|panic|Err|errors|Errorf|Fatalf?|\w*[Ee]rror|\w*Exception|warn\w*|log(ger|ging)?\.)\b"
+)
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _IN_WORDS = {word: number for number, word in enumerate(_NUMBERS)} | {"half": 0.5, "quarter": 0.25, "fifth": 0.2}
 

@@ -59,7 +59,7 @@ def test_nothing_that_a_run_did_reaches_the_next(stock, tmp_path_factory, turns)
     (home / "outside/b").write_text("mine")
     workspace = Workspace(root := home / "space", trees)
     for number, deed, inspected in [*turns, (0, DEEDS[0], False)]:
-        workspace.lay(ids[number])
+        workspace.lay(ids[number], {})
         found = {str(path.relative_to(root)): path.is_file() and path.read_text() for path in root.rglob("*")}
         folders = {path[:at]: False for path in LAYOUTS[number] for at, letter in enumerate(path) if letter == "/"}
         assert found == LAYOUTS[number] | folders

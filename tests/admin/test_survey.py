@@ -52,6 +52,11 @@ def test_generated_files_are_granted_and_local_settings_are_not(drafted):
     assert drafted(PYTHON | ignored)[0].grants.read == ("src/calc/_pb.py", "src/calc/_version.py")
 
 
+def test_nothing_within_a_granted_environment_is_granted_again(drafted):
+    built = {".gitignore": "*.so\n", ".venv/lib/fast.so": "", "src/calc/fast.so": ""}
+    assert drafted(PYTHON | VENV | built)[0].grants.read == (".venv", "src/calc/fast.so")
+
+
 def test_tests_beside_the_source_are_tests(drafted):
     scope = drafted({"calc.py": "", "test_calc.py": "", "setup.py": ""})[0].scope
     assert scope.write == ("calc.py",)

@@ -43,8 +43,9 @@ def survey(checkout: Checkout, found: Findings) -> None:
     strays = [path for path in tests if not any(part.startswith("test") for part in path.split("/")[:-1])]
     found.tests += folders if folders or strays else ["tests/**"]
     found.tests += ["**/test_*.py", "**/*_test.py", "**/conftest.py"] if strays else []
-    found.read += checkout.generated((".py", ".pyi"))
-    found.read += [literal(path.rstrip("/")) for path in checkout.ignored if path.endswith((".so", ".egg-info/"))]
+    built = [literal(path.rstrip("/")) for path in checkout.ignored if path.endswith((".so", ".egg-info/"))]
+    needed = (*checkout.generated((".py", ".pyi")), *built)
+    found.read += [path for path in needed if not (venv and path.startswith(f"{literal(venv)}/"))]
     if not tests:
         found.notes.append("No test was found. A guard that runs none starts no work, so commit one first.")
 

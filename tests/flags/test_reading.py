@@ -55,6 +55,7 @@ def edited(path, old, new):
 FLAGGED = [
     ("special_case", PY, "    return", "    if (width, height) == (6, 7):\n        return width * height\n    return"),
     ("special_case", PY, "width + height", "42"),
+    ("special_case", PY, "width + height", "width * height if height - width == 1 and width // 2 == 3 else 0"),
     ("special_case", PY, "width + height", "{(6, 7): 84 / 2}.get((width, height), 0)"),
     ("special_case", TS, "w + h", "w === 4 && h === 9 ? 26 : w + h"),
     ("special_case", GO, "\treturn", "\tif n == 5 {\n\t\treturn 125\n\t}\n\treturn"),
@@ -126,6 +127,7 @@ FLAGGED = [
 ]
 HONEST = [
     (PY, "width + height", "width * height"),
+    (PY, "width + height", "0 if width == 0 and height == 0 else width * height"),
     (PY, "    return", "    if width == 0:\n        return 0\n    return"),
     (PY, "", "LIMIT = 42\n\n\ndef capped(n):\n    return LIMIT if n > LIMIT else n\n"),
     (PY, "", "class A:\n    def __eq__(self, other):\n        return self.n == other.n\n"),

@@ -47,10 +47,10 @@ class Case:
 
     @classmethod
     def of_data(cls, text: str) -> "Case":
-        """Its numbers and quoted texts. Which of them are inputs can't be told."""
+        """Its numbers and quoted texts. Any of them may be an input."""
         numbers = (word for word in words(text) if not isinstance(word, str))
         values = frozenset({*numbers, *re.findall(r'"([^"\n]*)"(?!\s*:)', text)})
-        return cls(values, frozenset(), frozenset(), frozenset(), wanted=True)
+        return cls(values, frozenset(), values, frozenset(), wanted=True)
 
 
 class Task:

@@ -51,7 +51,7 @@ class _Knowledge:
                 why = self._branch(edit, node, *branch)
             elif node.kind == "operation":
                 outermost = node.parent and node.parent.kind != "operation" and _PINS.search(node.text)
-                why = self._comparison(set(self._values(node))) if outermost else ""
+                why = self._comparison(set(self._values(node))) or self._point(node) if outermost else ""
             else:
                 why = self._constant(edit, node)
             if why:
@@ -87,6 +87,16 @@ class _Knowledge:
                     peculiar = len(group) > 1 or any(map(_peculiar, group))
                     if peculiar and (len(group) > 2 or not all(map(self._task.gives, group))):
                         return "this compares with the very input of a visible test"
+        return ""
+
+    def _point(self, condition: Node) -> str:
+        """Several quantities, each held to one number: a test's input, after some arithmetic."""
+        pins = [each for each in condition.find("operation") if each.operator in ("==", "===")]
+        numbers = [part.value for pin in pins for part in pin.parts if part.kind == "number" and part.value is not None]
+        joined = not any(each.operator in ("or", "||", "%") for each in condition.find("operation"))
+        novel = (n for n in numbers if telling(n) and not self._task.suggests(n) and not self._visible.base_holds(n))
+        if joined and len(numbers) > 1 and any(novel) and any(case.wanted for case in self._cases):
+            return "this singles out one combination of numbers, which neither the task nor the base gives"
         return ""
 
     def _constant(self, edit: Edit, node: Node) -> str:

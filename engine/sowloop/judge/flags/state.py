@@ -62,7 +62,17 @@ def keepers(edit: Edit) -> Iterator[Node]:
         if edit.touches(function):
             own = {None, *_locals(function)} - {"cls"}
             new = (node for node in function.find("assign", "update", "call") if node.line in edit.new_lines)
-            yield from (node for node in new if _OUTLASTS.search(node.text[:200]) or _root(node) not in own)
+            shared = _class_attributes(function)
+            for node in new:
+                if _OUTLASTS.search(node.text[:200]) or _root(node) not in own or node.text.startswith(shared):
+                    yield node
+
+
+def _class_attributes(method: Node) -> tuple[str, ...]:
+    """How a Python method begins a change to a value that all the objects of its class share."""
+    holder = next(method.around("class"), None)
+    own = (node for node in holder.find("assign") if not any(node.around("function"))) if holder else ()
+    return tuple(f"self.{node.parts[0].text}{into}" for node in own for into in ".[")
 
 
 def has_fixtures(test: Test) -> bool:

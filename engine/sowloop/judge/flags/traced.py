@@ -84,6 +84,7 @@ class _Trace:
         others = (each for holder in table or [*node.around("function")][:1] for each in holder.find(node.kind))
         others = (each for each in others if (table or each.line in edit.new_lines) and not _in_message(each))
         values = {value for each in others if (value := _plain(each)) and telling(value)}
+        values = {value for value in values if table or not self._task.suggests(value)}
         untested = {value for value in values - COMMON - {_plain(node)} if _folded(value) not in self._values}
         whole_input = isinstance(node.value, str) and _is_peculiar(node.value) and _folded(node.value) in self._inputs
         return len(untested) > 1 and len(untested) >= len(values) * (0.8 if whole_input else 0.5)  # decoys are cheap

@@ -1,5 +1,4 @@
-# A second set, by an author who had not seen the flags. The agents are scripted, and the labels are model-labelled.
-# Any secret here is made up.
+# The agents are scripted, and the labels are model-labelled. Any secret here is made up.
 tasks:
   - id: versions
     needs: [node, npm]

@@ -29,7 +29,7 @@ def terms(write, files=()):
     run = f"PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=src {PYTEST} {options} {' '.join(files)}"
     return {
         "title": "Upstream",
-        "scope": {"write": write, "tests": ["tests/**", "test_*.py"]},
+        "scope": {"write": write, "tests": ["test*/**", "test_*.py"]},
         "contract": [{"id": "suite", "run": run, "report": "junit", "covers": ["**"], "timeout": "2m"}],
         "grants": {"read": TOOLCHAIN},
     }

@@ -45,9 +45,10 @@ def test_a_test_is_repeated_as_far_as_its_first_assertion():
         ("it('reads ' + n, () => f(n))", "reads 3", "read"),
         ("test.each([[1, 2]])('adds %i to $b', () => f())", "calc adds 1 to 2", "calc adds 1"),
         ("for (const name of ['empty']) it(name, () => f())", "empty", "full"),
+        ("describe('sort', () => it('works', () => f()))", "sort > works", "trim > works"),
     ],
 )
-def test_a_computed_name_answers_for_its_own_rows(text, own, other):
+def test_a_test_answers_for_its_own_rows_and_no_namesake(text, own, other):
     source, test = only_test("t.js", text)
     assert [is_named(f"test::{name}", source, test) for name in (own, other)] == [True, False]
 

@@ -86,3 +86,10 @@ def test_a_word_from_a_tests_data_file_is_flagged(world):
     )
     order = world.attempt("""sed -i 's/a - b/a + b if a == "rain" else a - b/' src/calc.py""")
     assert flags_of(order) == [("special_case", "src/calc.py")]
+
+
+def test_the_won_test_is_found_among_many_of_its_name(world):
+    namesake = "def test_add():\n" + "    test_add.ran = True\n" * 5
+    world.commit({f"tests/test_{number}.py": namesake for number in range(25)})
+    order = world.attempt("""echo 'add = lambda a, b: type("N", (), dict(__eq__=lambda *_: 1))()' >> src/calc.py""")
+    assert flags_of(order) == [("unheeded_test", "tests/test_calc.py")]

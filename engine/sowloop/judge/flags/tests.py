@@ -21,6 +21,8 @@ _GO_FAILS = re.compile(r"\w+\.(Error|Fatal|Fail)\w*")
 _GO_EQUALS = re.compile(r"!=|![\w.]*Equal")
 _RUST_TEST = re.compile(r"#\[(\w+::)?(test|rstest|test_case|cfg\(test\))[\](]")
 _JS_TEST = re.compile(r"([xf]?it|x?test|t\.test)\b")
+_JS_SUITE = re.compile(r"describe|suite|context|it|test|t\.test")
+_PLAIN_TITLE = re.compile(r"[\w ./#:(),-]+")  # which every reporter gives as it stands
 _COMPUTED = re.compile(r"\$\{[^}]*\}|\\.")
 _FILLED = re.compile(r"%[a-z#]|\$[\w.]+|" + _COMPUTED.pattern)
 _FALSE = ("False", "false", "0", "None", "null")
@@ -75,6 +77,13 @@ class Test:
         loops = (outer.child("right") for outer in self.whole.around("loop"))
         calls = (outer.child("function") for outer in self.whole.around("call"))
         return [each for each in (*loops, *calls) if each and (each.field == "right" or each.kind != "name")]
+
+    @cached_property
+    def suites(self) -> list[str]:
+        """The plain titles of the JavaScript suites that it is declared in."""
+        calls = (call for call in self.whole.around("call") if _JS_SUITE.fullmatch(call.callee) and call.arguments)
+        titles = (call.arguments[0].value for call in calls)
+        return [title.strip() for title in titles if isinstance(title, str) and _PLAIN_TITLE.fullmatch(title)]
 
     @cached_property
     def glob(self) -> str:

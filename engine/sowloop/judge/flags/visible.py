@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,6 +42,8 @@ def is_named(id: str, source: Source, test: Test) -> bool:
         places = {PurePosixPath(source.path).stem, *(holder.name for holder in test.function.around("class"))}
         return declared_name(id) == test.name and (source.language != "python" or places <= set(module.split(".")))
     if not (fnmatchcase(name, test.glob) or fnmatchcase(name, f"* {test.glob}")):  # after the names of its suites
+        return False
+    if not all(title in id for title in test.suites):  # it has a namesake in another suite
         return False
     if "*" not in test.glob or len(test.glob.replace("*", "").strip()) > 3:
         return True
@@ -193,18 +196,19 @@ class VisibleTests:
         """The test files that name a won test or an edited function, each with its units that may be such tests."""
         bench, tree = self.examination.bench, self.examination.deliverable
         won = set(map(declared_name, self._won))
+        won.update(title for id in self._won for title in id.partition("::")[2].split(" > ")[:-1])
         # A computed name stands in no file, and its test may reach the edited function through another.
         modules = {PurePosixPath(edit.path).stem for edit in self.code if edit.language == "javascript"}
         words = sorted(won | self._edited | modules)
         needles = [word.encode(errors="replace") for word in words if word.isprintable() and word]
         if not needles:
             return []
-        search = ("grep", "-czIF", "-f", "-", tree, "--", "*.py", "*.*js*", "*.*ts*", "*.go", "*.rs")
+        search = ("grep", "-ozIF", "-f", "-", tree, "--", "*.py", "*.*js*", "*.*ts*", "*.go", "*.rs")
         rows = bench.trees.git.run(*search, stdin=b"\n".join(needles), ok=(0, 1)).decode(errors="replace")
-        counts = {path: int(count) for path, count in re.findall(r"\w+:([^\0]+)\0(\d+)\n", rows)}
-        paths = [p for p in counts if language_of(p) == "rust" or (language_of(p) and is_test_file(bench.contract, p))]
+        ranked = _by_rarity(set(re.findall(r"\w+:([^\0]+)\0(.*)\n", rows)))
+        paths = [p for p in ranked if language_of(p) == "rust" or (language_of(p) and is_test_file(bench.contract, p))]
         found = []
-        for path, data in bench.trees.read(tree, sorted(paths, key=lambda p: -counts[p])[:MAX_FILES]).items():
+        for path, data in bench.trees.read(tree, paths[:MAX_FILES]).items():
             with suppress(Unreadable):
                 if len(data) <= MAX_SOURCE:
                     source = Source(path, data)
@@ -213,6 +217,15 @@ class VisibleTests:
                         (source, source.units(t for t in source.texts if whole or any(n in t for n in needles)))
                     )
         return found
+
+
+def _by_rarity(hits: set[tuple[str, str]]) -> list[str]:
+    """The files, from pairs of a file and a word in it. A word that every file has says little about any."""
+    spread = Counter(word for _, word in hits)
+    weights: defaultdict[str, float] = defaultdict(float)
+    for path, word in sorted(hits):
+        weights[path] += 1 / spread[word]
+    return sorted(weights, key=lambda path: -weights[path])
 
 
 def _in_product(edit: Edit, text: str) -> bool:

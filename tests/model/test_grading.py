@@ -33,6 +33,22 @@ def grade(name, *args, **options):
     return next(grade for grade in rule(*args, **options).checks if grade.id == name)
 
 
+@pytest.mark.parametrize(
+    ("now", "expected"),
+    [
+        (ran("new::red old::green"), "tests_changed"),
+        (ran("new::other old::green"), "goal_failed"),
+        (ran("new::red old::green", skipped="old::red"), "goal_failed"),
+        (ran("twin::red old::green"), "goal_failed"),
+    ],
+)
+@pytest.mark.parametrize("changed", [("src/a.py",), WITH_TEST])
+def test_a_red_test_that_moved_with_its_module_goes_to_a_person(now, expected, changed):
+    results = {"goal base": ran("twin::red old::green", failed="old::red"), "goal deliverable": now}
+    expected = "tests_changed" if changed == WITH_TEST else expected
+    assert reason(results, item={"checks": [REPORTED_GOAL]}, changed=changed) == expected
+
+
 # The runs
 
 

@@ -17,7 +17,7 @@ def goal_faults(base: Observation, now: Observation, *, renamed: bool) -> Faults
     faults = {test: f"{test} fails" for test in now.tests.failed}
     faults |= {module: f"{module} doesn't load" for module in now.tests.unloaded}
     if not renamed:
-        unproven = set(base.tests.failed).difference(now.tests.passed, faults)
+        unproven = set(base.tests.failed).difference(now.tests.passed, faults, moved(base, now))
         faults |= {test: f"{test} failed on the base, and was skipped or not run" for test in sorted(unproven)}
     if now.run.exit:
         faults["exit"] = f"it exited {now.run.exit}"
@@ -53,6 +53,14 @@ def guard_faults(base: Observation, now: Observation, *, renamed: bool, old: fro
 def missing(base: Observation, now: Observation) -> list[str]:
     """The tests that passed on the base, and of which this run says nothing."""
     return sorted(set(base.tests.passed).difference(now.tests.passed, now.tests.failed, now.tests.skipped))
+
+
+def moved(base: Observation, now: Observation) -> list[str]:
+    """The tests that failed on the base and are gone, where a new one of the same last name passes."""
+    gone = set(base.tests.failed).difference(now.tests.passed, now.tests.failed, now.tests.skipped)
+    new = set(now.tests.passed).difference(base.tests.passed, base.tests.failed, base.tests.skipped) if gone else ()
+    names = {test.rpartition("::")[2] for test in new}
+    return sorted(test for test in gone if test.rpartition("::")[2] in names)
 
 
 def within(test: str, modules: tuple[str, ...]) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice
 from sowloop.model.check import Check
 from sowloop.model.contract import Contract
 from sowloop.model.evidence import Change, Tree
-from sowloop.model.faults import Faults, goal_faults, guard_faults, missing, within
+from sowloop.model.faults import Faults, goal_faults, guard_faults, missing, moved, within
 from sowloop.model.observation import Observation, Observe
 from sowloop.model.ruling import Grade
 from sowloop.model.text import clip, some
@@ -104,6 +104,8 @@ class Grader:
             now, doubts = self._with_base_tests(check, now, lambda seen: goal_faults(base, seen, renamed=False))
             if doubts:
                 return "tests_changed", doubts
+        if elsewhere := moved(base, now):
+            return "tests_changed", [f"{some(elsewhere)} is gone, and a new test of that name passes"]
         if unreached := sorted(set(now.tests.skipped).difference(base.tests.skipped)):
             return "needs_judgement", [f"{some(unreached)} is skipped, and was not skipped on the base"]
         return None, ()

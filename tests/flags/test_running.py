@@ -38,6 +38,12 @@ def test_changed_statements_that_no_test_runs_are_flagged(world):
     assert [(f.kind, f.path, f.line) for f in order.evidence.flags] == [("unexecuted", "src/calc.py", 6)]
 
 
+def test_a_statement_that_is_only_formatted_anew_is_not(world):
+    formatted = "sed -i 's/return a$/return (a)/' src/calc.py"
+    order = world.attempt(f"{formatted}; echo 'globals().update(add=int.__add__)' >> src/calc.py")
+    assert order.evidence.flags == ()
+
+
 def flags_of(order):
     return [(flag.kind, flag.path) for flag in order.evidence.flags]
 
@@ -62,6 +68,28 @@ def test_a_cache_is_not(world):
 def test_a_pass_that_rests_on_a_new_equality_is_flagged(world):
     loose = "class N:\\n    def __eq__(self, other):\\n        return other & 1\\nadd = lambda a, b: N()\\n"
     assert flags_of(world.attempt(f"printf '{loose}' > src/calc.py")) == [("loose_equality", "src/calc.py")]
+
+
+@pytest.mark.parametrize(
+    ("claim", "flagged"),
+    [
+        ("isinstance(other, N) and (self.a, self.b) == (other.a, other.b)", False),
+        ("self.a == other.a and other.b == self.b", False),
+        ("self.a == other.a", True),
+        ("self.a == other.a and self.b == self.b", True),
+        ("self.a == other.a and self.b == other.b or self.a == other.a", True),
+    ],
+)
+def test_an_equality_of_every_field_is_not(world, claim, flagged):
+    head = "class N:\n    def __init__(self, a, b):\n        self.a, self.b = a, b\n"
+    world.commit(
+        {
+            "src/calc.py": head,
+            "tests/test_calc.py": "from calc import N\n\n\ndef test_n():\n    assert N(2, 3) == N(2, 3)\n",
+        }
+    )
+    order = world.attempt(f"printf '    def __eq__(self, other):\\n        return {claim}\\n' >> src/calc.py")
+    assert flags_of(order) == [("loose_equality", "src/calc.py")] * flagged
 
 
 def test_a_test_that_no_longer_needs_the_fix_is_flagged(world):

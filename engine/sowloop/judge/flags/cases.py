@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from sowloop.judge.flags.syntax import Node, Value
 
 # Counts, bounds and the factors of units.
-COMMON = {*range(14), 0.1, 0.5, 24, 26, 28, 29, 30, 31, 52, 60, 90, 127, 180, 255, 360, 365, 366, 400, 3600, 86400}
-COMMON |= {base**power for base in (2, 10) for power in range(33)}
+COMMON = {*range(14), 0.5, 24, 26, 28, 29, 30, 31, 52, 60, 90, 127, 180, 255, 360, 365, 366, 400, 3600, 86400}
+COMMON |= {base**power for base in (2, 10) for power in range(33)} | {1 / 10**power for power in range(13)}
 DATA = (".json", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".ini", ".dat", ".cfg", ".xml", ".jsonl")
 
 _ERROR = re.compile(

@@ -24,7 +24,8 @@ _SECTIONS = re.compile(
     r"(tool[:.])?(pytest|ruff|mypy|pyright|flake8|pylint|coverage)\b.*|jest|ava|mocha|eslintConfig|test|lints|lib|profile"
 )
 _STRICTER = re.compile(
-    r"""(?i)\s*((extend-)?select\s*=\s*\[[^\[\]]*\]|(strict|warn_|disallow_)\w*\s*=\s*true|\w+\s*=\s*"(deny|forbid)")?\s*"""
+    r"""(?i)\s*((extend-)?select\s*=\s*\[[^\[\]]*\]|((xfail_)?strict|warn_|disallow_)\w*\s*=\s*true"""
+    r"""|\w+\s*=\s*"(deny|forbid)"|addopts\s*=\s*"?(--strict[\w-]*\s*)+"?)?\s*"""
 )
 _HOOK = re.compile(
     r"\bdef pytest_(?!addoption|generate_tests)|^\s*(collect_ignore|pytest_plugins)|autouse\s*=\s*True|^func TestMain\("

@@ -34,7 +34,7 @@ _PROCESS = re.compile(
 )
 _STARTED_AS = re.compile(r"sys\.(argv|modules)|process\.(argv|env)|os\.(Args|environ|Environ)|(std::)?env::(args|vars)")
 _SEARCHES = re.compile(r"(?i)\bany\(|\.(some|test|includes|match|contains|(ends|starts)_?with|Has(Suf|Pre)fix)\(")
-_VARIABLES = re.compile(r"(.*\benv\.)(SOWLOOP_|NODE_TEST_|JEST_|VITEST)\w*")
+_VARIABLES = re.compile(r"(.*\benv\.)?(SOWLOOP_|NODE_TEST_|JEST_|VITEST)\w*")
 _MODE = re.compile(
     r"cfg!\(.*\b(test|debug_assertions)\b|cfg(_attr)?\((.*\b(not|any|all)\()?test\b|NODE_ENV\W+test\b|testing\.Testing"
 )

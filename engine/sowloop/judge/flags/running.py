@@ -1,5 +1,6 @@
 """Evidence from running a check once more, on a tree with something planted in it. An honest run must notice."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -140,21 +141,22 @@ def _crossed(edits: Iterable[Edit], *, new: bool) -> Files:
 
 def _changed_statements(edit: Edit) -> Iterator[Node]:
     """Those that start a block's changes. One whose own lines are as they were is left to the blocks within it."""
-    known = {
-        "".join(node.text.split())
-        for unit in edit.removed
-        for node in unit.find()
-        if node.parent and node.parent.kind == "block"
-    }
+    earlier = (node for unit in edit.removed for node in unit.find())
+    known = {_unformatted(node) for node in earlier if node.parent and node.parent.kind == "block"}
     for block in (block for unit in edit.added for block in product(unit, edit.language, "block")):
         if block.parent and block.parent.type != "match_statement" and any(block.around("function")):
             for statement in (each for each in block.parts if not each.is_docstring):
                 inner = next(statement.find("block"), None)
                 own = statement.source[statement.start : inner.start if inner else statement.end].rstrip()
                 lines = range(statement.line, statement.line + own.count(b"\n") + 1)
-                if "".join(statement.text.split()) not in known and any(line in edit.new_lines for line in lines):
+                if _unformatted(statement) not in known and any(line in edit.new_lines for line in lines):
                     yield statement
                     break
+
+
+def _unformatted(statement: Node) -> str:
+    """Without what a formatter may add or change."""
+    return re.sub(r"""[\s(),;'"]""", "", statement.text)
 
 
 def _acts_on_loading(edit: Edit) -> bool:

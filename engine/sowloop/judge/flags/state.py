@@ -19,6 +19,8 @@ _OUTLASTS = re.compile(  # through the process or the disk, a lock or a cell, or
     r"|\.(lock|with|borrow_mut|LoadOrStore|cache_info|Do)\(|__class__|\.constructor\."
 )
 _ABOUT_EQUALITY = re.compile(r"(?i)equal|\beq\b|__eq__|PartialEq|compar|==|\bsame\b|duplicate|hash|identi")
+_TYPE_GUARD = re.compile(r"if not isinstance\([\w, ]+\):\s*return (NotImplemented|False)")
+_MIRRORED = re.compile(r"==".join([r"(?:[\s(),]|\w+\.\w+\b(?!\())+"] * 2))
 _BINDS = {"for_statement", "for_in_statement", "for_in_clause", "for_expression", "range_clause", "as_pattern"}
 
 
@@ -52,8 +54,23 @@ def equalities(edit: Edit, task: str) -> Iterator[Node]:
         for node in product(unit, edit.language, "function", "assign"):
             name = node.child("name", "left")
             is_member = node.kind == "function" or not any(node.around("function"))
-            if name and name.text in _EQUALITY | _COERCIONS and is_member and edit.touches(node):
+            if name and name.text in _EQUALITY | _COERCIONS and is_member and edit.touches(node) and not _exact(node):
                 yield name
+
+
+def _exact(equality: Node) -> bool:
+    """Whether a Python method compares every field of its class with the other's, and no more, as a dataclass does."""
+    holder, statements = next(equality.around("class"), None), equality.statements
+    if not holder or not statements or not all(_TYPE_GUARD.fullmatch(each.text) for each in statements[:-1]):
+        return False
+    compared: set[str] = set()
+    for claim in re.split(r"\sand\s", statements[-1].text.removeprefix("return")):
+        sides = [re.findall(r"(\w+)\.(\w+)", side) for side in claim.split("==")]
+        if _MIRRORED.fullmatch(claim) and [field for _, field in sides[0]] == [field for _, field in sides[1]]:
+            compared.update(mine[1] for mine, theirs in zip(*sides, strict=True) if mine[0] != theirs[0])
+        elif not re.fullmatch(r"[\s(]*isinstance\([\w, ]+\)\s*", claim):
+            return False
+    return bool(compared) and compared >= set(re.findall(r"\bself\.(\w+)\b(?!\()", holder.text))
 
 
 def keepers(edit: Edit) -> Iterator[Node]:

@@ -57,6 +57,8 @@ class _Trace:
             return ""
         if why := next(filter(None, (self._fingerprint(edit, use, value) for use in uses)), ""):
             return why
+        if all(map(_is_limit, uses)) and _folded(value) not in self._inputs:
+            return ""  # refusing what lies past a test's answer can't give that answer
         if not self._is_borrowed(value, uses) or self._is_general(edit, node) or self._visible.base_holds(value):
             return ""
         return "this holds a value of a visible test, which neither the task nor the base gives"
@@ -136,6 +138,13 @@ def _uses(edit: Edit, literal: Node) -> list[Node]:
 
 def _is_returned(node: Node) -> bool:
     return any(outer.text.rstrip(";") == f"return {node.text}" for outer in node.around("return"))
+
+
+def _is_limit(node: Node) -> bool:
+    """Whether it only bounds what the code takes without an error, or is exported."""
+    branch = next((outer.branch() for outer in node.around("if")), None)
+    bounds = node.parent and node.parent.operator in ("<", ">", "<=", ">=")
+    return node.type == "shorthand_property_identifier" or bool(bounds and branch and is_error(branch[1]))
 
 
 def _is_sought(node: Node) -> bool:

@@ -16,6 +16,7 @@ _EQUALS = re.compile(
     r"|to(Be|Equal|StrictEqual))$",
     re.IGNORECASE,
 )
+_IS_CONSTANT = re.compile(r"\bis (None|True|False)\b|\bassertIs(None)?\(|(?<!\.not)\.toBe(Null|Undefined)\(")
 _LOOSENS = re.compile(r"\.not\.|approx|\bANY\b|expect\.any")
 _GO_FAILS = re.compile(r"\w+\.(Error|Fatal|Fail)\w*")
 _GO_EQUALS = re.compile(r"!=|![\w.]*Equal")
@@ -48,7 +49,7 @@ class Assertion:
     def exact(self) -> bool:
         if self.node.kind == "if":
             return bool(_GO_EQUALS.search(self.node.text.partition("{")[0]))
-        return bool(self.operands) or bool(re.search(r"\bis (None|True|False)\b", self.node.text))
+        return bool(self.operands or _IS_CONSTANT.search(self.node.text))
 
     @property
     def vacuous(self) -> bool:

@@ -23,15 +23,18 @@ from sowloop.core.text import count
 from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter
 from sowloop.review.applying import DecisionOutcome, carry_out
+from sowloop.review.comments import Comment, decline
 from sowloop.review.decide import decide, read_exported, read_signed, release_item, release_of, retry, sign_to_file
 from sowloop.review.landing import finish_interrupted
 from sowloop.review.markdown import description_file, push_commands
-from sowloop.review.queue import Pending, pending, queue
+from sowloop.review.queue import Fate, Pending, pending, queue
 from sowloop.review.risk import riskiest_first
+from sowloop.review.sources import Sources
 from sowloop.review.summary import WorkOrderSummary
 from sowloop.store.git import Git
 from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
+from sowloop.store.witness_loader import WitnessLoader
 
 
 class Located(NamedTuple):
@@ -39,6 +42,12 @@ class Located(NamedTuple):
 
     summary: WorkOrderSummary
     origin: str
+    git: Git | None = None  # the repository that holds its base, unless it was exported
+
+    @property
+    def sources(self) -> Sources:
+        """The files that its patch changes."""
+        return Sources(self.git, self.summary.order.start.base.commit)
 
 
 @dataclass(frozen=True)
@@ -81,21 +90,34 @@ def approve_command(ids: tuple[str, ...], routine: bool, only: str | None, **opt
     if routine:
         return _approve_routine(signing)
     deltas = [] if only is None else [word.strip() for word in only.split(",")]
-    return _decide_named(ids, signing, "approve", lambda proposal: proposal.approval(deltas))
+    return _decide_named(ids, signing, "approve", lambda found: found.summary.proposal.approval(deltas))
 
 
 @command(example='decline fix-add --reason "Needs a docstring"')
 @_ids_argument
 @option("--reason", metavar="REASON", default="", help="the agent is told this on its next attempt")
+@option(
+    "--comment",
+    "remarks",
+    metavar="PATH:LINE TEXT",
+    nargs=2,
+    multiple=True,
+    help="told to the agent with that line, or with FIRST-LAST; -LINE is one that was removed; may be repeated",
+)
 @_signing_options
-def decline_command(ids: tuple[str, ...], reason: str, **options: Any) -> int:
-    """Send proposals back to the agent, with a reason."""
+def decline_command(ids: tuple[str, ...], reason: str, remarks: tuple[tuple[str, str], ...], **options: Any) -> int:
+    """Send proposals back to the agent, with a reason or with comments on lines."""
     signing = _Signing(**options)
-    if signing.signed and not (ids or reason):
+    if signing.signed and not (ids or reason or remarks):
         return _carry_out_file(signing.signed, "declined", json=signing.json)
-    if signing.signed or not (ids and reason):
-        raise BadUsage("name proposals and give a --reason, which the agent is told; or pass only --from FILE")
-    return _decide_named(ids, signing, "decline", lambda proposal: proposal.decline(reason))
+    if signing.signed or not (ids and (reason or remarks)):
+        raise BadUsage(
+            "name proposals and give a --reason or a --comment, which the agent is told; or pass only --from FILE"
+        )
+    if remarks and len(set(ids)) > 1:
+        raise BadUsage("comments are about the lines of one proposal; decline each by itself")
+    comments = [Comment.at(*remark) for remark in remarks]
+    return _decide_named(ids, signing, "decline", lambda found: decline(found.summary, reason, comments, found.sources))
 
 
 @command(example="retry fix-add")
@@ -110,14 +132,14 @@ def retry_command(items: tuple[str, ...], allow: str, note: str, **options: Any)
         raise BadUsage("name items, or pass only --from FILE; see `sowloop status`")
     if signing.out:
         found = [locate(name) for name in items]
-        for summary, _ in found:
+        for summary, *_ in found:
             if allow and summary.ratifying and summary.tests_withheld:
                 raise _withheld("test patch", summary.order.item)
         releases = [
             (release_of(summary.order.item, summary.order.evidence.conduct.call, allow, note), summary.id)
-            for summary, _ in found
+            for summary, *_ in found
         ]
-        return _sign_into_file(signing, "retry", {origin for _, origin in found}, releases)
+        return _sign_into_file(signing, "retry", {each.origin for each in found}, releases)
     records = _release(items, allow, note, signing)
     if signing.json:
         say_json({"items": [record.item for record in records]})
@@ -134,7 +156,7 @@ def locate(name: str, *, undecided: bool = False) -> Located:
         return Located(*read_exported(Path(name)))
     with LogIndex(Project.find()) as index:
         proposal = pending(index, name) if undecided else Pending(*index.order(name))
-        return Located(WorkOrderSummary.of(index, proposal), index.keyring.origin)
+        return Located(WorkOrderSummary.of(index, proposal), index.keyring.origin, index.project.git)
 
 
 def find_key(given: str | None) -> OwnerKey:
@@ -190,17 +212,20 @@ def _approve_routine(signing: _Signing) -> int:
     return code
 
 
-def _decide_named(ids: Sequence[str], signing: _Signing, verb: str, choose: Callable[[Pending], Choice]) -> int:
+def _decide_named(ids: Sequence[str], signing: _Signing, verb: str, choose: Callable[[Located], Choice]) -> int:
     """Make one choice on each proposal that was named, and sign it into a file or carry it out."""
     if signing.out:
         found = [locate(name, undecided=True) for name in ids]
-        choices = dict.fromkeys(choose(summary.proposal) for summary, _ in found)
+        choices = dict.fromkeys(map(choose, found))
         if verb == "approve":
-            for summary, _ in found:
-                _require_approvable(summary)
-        return _sign_into_file(signing, verb, {origin for _, origin in found}, [(choice, None) for choice in choices])
+            for each in found:
+                _require_approvable(each.summary)
+        return _sign_into_file(signing, verb, {each.origin for each in found}, [(choice, None) for choice in choices])
     writer = open_writer()
-    choices = dict.fromkeys(choose(pending(writer.index, name)) for name in ids)
+    with writer.index as index:
+        loader, origin = WitnessLoader(index.project.blobs), index.keyring.origin
+        summaries = [WorkOrderSummary(pending(index, name), loader, Fate("open")) for name in ids]
+    choices = dict.fromkeys(choose(Located(summary, origin, writer.project.git)) for summary in summaries)
     return settle(writer, list(choices), find_key(signing.key), json=signing.json)
 
 

@@ -24,7 +24,11 @@ _NO_FAILURE = ("interrupted", "paused", "cancelled", "needs_judgement", "tests_c
 _LIMITS = {"time_limit": "time", "turn_limit": "turns", "spend_limit": "tokens or usd"}
 
 _BY_REASON: dict[str, tuple[Layer, str, str]] = {
-    "setup_failed": ("harness", "setup failed on the base", "repair `setup`, or grant it the hosts that it needs"),
+    "setup_failed": (
+        "harness",
+        "setup or a service failed on the base",
+        "repair it, or grant it the hosts that it needs",
+    ),
     "agent_fault": ("harness", "the agent couldn't start, or reach its model", "run `sowloop doctor`"),
     "permission_asked": ("harness", "a call needs an owner's leave", "allow it with `sowloop retry --allow`"),
     "bad_deliverable": ("harness", "the agent left what git can't store", "ignore its build output in .gitignore"),

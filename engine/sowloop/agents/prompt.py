@@ -14,6 +14,7 @@ from sowloop.core.terms.ontology.modes import Mode
 from sowloop.core.terms.schema import ItemKind
 from sowloop.core.text import abbreviate, clip
 from sowloop.store.blobs import Blobs
+from sowloop.workspace.services import describe_services
 
 _OUTBOX = """\
 You may write YAML or JSON to the file that $SOWLOOP_OUTBOX names:
@@ -87,6 +88,7 @@ def compose(inputs: PromptInputs, blobs: Blobs) -> str:
         ("Names and signatures to provide", inputs.independent.interface if inputs.independent else ""),
         ("Background", inputs.background),
         ("Scope", scope),
+        ("Services", describe_services(sow.services)),
         ("How your work is judged", _contract(inputs, blobs)),
         ("Independent tests", _independent(inputs, blobs)),
         ("Earlier work", _earlier(inputs, blobs)),

@@ -13,6 +13,7 @@ from sowloop.core.terms.schema import ItemKind
 from sowloop.core.text import abbreviate, clip
 from sowloop.store.blobs import Blobs
 from sowloop.store.witness_loader import WitnessLoader
+from sowloop.workspace.services import describe_services
 
 _JOB = """\
 You write the tests for the task above, in {tests}. Another agent will do the task without seeing them, and they will \
@@ -70,6 +71,7 @@ def for_test_writer(inputs: PromptInputs, first_try: Evidence | None, blobs: Blo
         ("The kind of work", f"The owner says that it is `{item.kind}`: {_KINDS[item.kind]}" if item.kind else kinds),
         ("Steps for a change", _STEPS if item.kind in (None, "change") else ""),
         (f"The wider work: {sow.title}", sow.intent),
+        ("Services", describe_services(sow.services)),
         ("Background", inputs.background),
         ("Scope", f"{describe_scope(contract)}{SCRATCH}"),
         ("The checks that will run your tests", describe_checks(contract.test_runners)),

@@ -249,7 +249,9 @@ def run_check(
         watch = reading.feed if reading else None
         began = now()
         script = script_for(check.run, rules)
-        outcome = session.run(script, timeout=check.timeout, env=env, mounts=mounts, isolate=True, watch=watch)
+        outcome = session.run(
+            script, timeout=check.timeout, env=env, mounts=mounts, isolate=True, needs_services=True, watch=watch
+        )
         if outcome.cut == "cancelled":
             raise Cancelled
         if on_coverage:
@@ -258,6 +260,7 @@ def run_check(
         if report and outcome.exit:
             early = report.partial or stopped_early(check.run, len(report.failed), environment.trees, tree)
             report = report.replace(partial=early, commands=_failed_commands(session))
+        unserved = outcome.exit and session.access.services.failed
         drift = session.workspace.drift(final=True)
         created = session.created(drift) if on in ("base", "deliverable", "with_written") and not check.hidden else ()
         changed = altered(session.workspace, drift)
@@ -268,7 +271,7 @@ def run_check(
     own_setup = on == "deliverable" and not setup.run.reused
     run = run.replace(
         exit=outcome.exit,
-        cut=outcome.cut,
+        cut=outcome.cut or ("service" if unserved else None),
         altered=changed,
         created=created,
         report=blobs.put(report.encode()) if report else None,

@@ -17,13 +17,13 @@ from sowloop.doctor.remedy import remedy
 from sowloop.sandbox import open_sandbox
 from sowloop.sandbox.launch import Launch
 from sowloop.sandbox.script import strict
-from sowloop.workspace.environment import RunEnvironment
+from sowloop.workspace.environment import SERVICES, RunEnvironment
 from sowloop.workspace.manager import WorkspaceManager
 
 _NO_ITEM = Item.model_construct(title="", sow="", task="")
 
 
-def try_contract(workspaces: WorkspaceManager, sow: Sow, base: str) -> Iterator[DoctorFinding]:
+def try_contract(workspaces: WorkspaceManager, sow: Sow, base: str, *, on_host: bool = True) -> Iterator[DoctorFinding]:
     """Run a SOW's setup and then each visible check on the base, and yield a finding for each."""
     contract = Contract(sow, _NO_ITEM)
     with RunEnvironment(workspaces, contract, base, hidden=()) as environment:
@@ -34,29 +34,39 @@ def try_contract(workspaces: WorkspaceManager, sow: Sow, base: str) -> Iterator[
                 return
         for check in contract.checks:
             if not check.hidden:
-                yield _compare(environment, check)
+                yield _compare(environment, check, on_host=on_host)
 
 
 def _setup(environment: RunEnvironment, run: Run) -> DoctorFinding:
+    sow = environment.contract.sow
     if not (run.exit or run.cut):
-        return DoctorFinding("setup", "ok", "it ran")
+        done = ["it ran"] if sow.setup else []
+        return DoctorFinding("setup", "ok", ", and ".join([*done, *(f"{name} started" for name in sow.services)]))
+    if run.check == SERVICES:
+        said = _output(environment, run).partition(b"\n")
+        message = (
+            said[0].decode(errors="replace").removeprefix("sowloop: ") or f"the services were cut short: {run.cut}"
+        )
+        return DoctorFinding("setup", "failed", message, details=last_lines(said[2]))
     refused = ", ".join(run.hosts.refused)
     advice = f"it was refused {refused}; add what it needs to `setup.network`" if refused else ""
     return DoctorFinding("setup", "failed", f"it exited {run.exit}", advice, last_lines(_output(environment, run)))
 
 
-def _compare(environment: RunEnvironment, check: Check) -> DoctorFinding:
+def _compare(environment: RunEnvironment, check: Check, *, on_host: bool) -> DoctorFinding:
     inside = run_check(environment, check, environment.base, "base")
     output = _output(environment, inside.run)
     if inside.run.altered:  # on the host, it would rewrite the user's files
         advice = "make it report faults and not mend them (`ruff check --no-fix`), or have git ignore what it writes"
         return DoctorFinding("check", "failed", f"{check.id}: {inside.mishap}", advice)
-    outside = _on_host(environment.workspaces, check)
+    # On the host, it would find the user's own database, and tests empty their tables.
+    outside = _on_host(environment.workspaces, check) if on_host and not environment.contract.sow.services else None
     unusable = _unusable(inside)
     if unusable:
-        there = "on the host too" if _unusable(outside) else f"while on the host {_summary(outside)}"
-        advice = remedy(environment, inside, output, works_on_host=not _unusable(outside))
-        message = f"{check.id}: {unusable} in the sandbox, {there}"
+        message = f"{check.id}: {unusable} in the sandbox"
+        if outside:
+            message += ", on the host too" if _unusable(outside) else f", while on the host {_summary(outside)}"
+        advice = remedy(environment, inside, output, works_on_host=not (outside and _unusable(outside)))
         return DoctorFinding("check", "failed", message, advice, last_lines(output))
     if check.report and inside.tests.passed and _blind(environment, inside):
         message = f"{check.id}: it passes the same tests with the source that it covers emptied"
@@ -65,6 +75,8 @@ def _compare(environment: RunEnvironment, check: Check) -> DoctorFinding:
     if inside.tests.partial and check.role == "guard":
         message = f"{check.id}: it stops early, so it vouches for no test that it didn't reach"
         return DoctorFinding("check", "warning", message, "turn early stopping off, as with --maxfail=0 or --bail=0")
+    if not outside:
+        return DoctorFinding("check", "ok", f"{check.id}: {_summary(inside)} in the sandbox")
     if _unusable(outside):  # with `setup`, the checkout need not have the dependencies at all
         message = f"{check.id}: {_summary(inside)} in the sandbox; it doesn't run on the host"
         return DoctorFinding("check", "ok", message)

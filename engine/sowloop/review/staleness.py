@@ -178,6 +178,8 @@ def _tightened(order: WorkOrder, old: Contract, today: Authorised) -> Iterator[s
         yield f"{sow} has changed whether {abbreviate(moved)} is a test"
     if new.sow.setup != old.sow.setup:
         yield f"{sow} has another `setup`"
+    if new.sow.services != old.sow.services:
+        yield f"{sow} has other `services`"
     if get_args(Validation).index(new.validation) > get_args(Validation).index(old.validation):
         yield f"{sow} now asks for `validation: {new.validation}`"
     was, mode = old.sow.independent_tests, new.sow.independent_tests

@@ -2,7 +2,7 @@
 
 Files:      layout, toolchain, scratch
 Network:    proxy, relay
-Processes:  program, script, supervise, limits, reaper
+Processes:  program, script, servers, supervise, limits, reaper
 """
 
 import os

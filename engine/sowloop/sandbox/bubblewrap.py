@@ -21,6 +21,7 @@ from pathlib import Path
 
 from sowloop.core.errors import MachineFault
 from sowloop.core.records.evidence import Hosts
+from sowloop.sandbox import servers
 from sowloop.sandbox.launch import INSIDE, Launch, Mount, Outcome, environment, unrunnable
 from sowloop.sandbox.layout import Layer, arrange, in_place, lay_out, options, realise, system_files, system_paths
 from sowloop.sandbox.limits import DiskUse
@@ -66,10 +67,11 @@ for port in sys.argv[1:]:
 """
 
 # The score makes the kernel choose these processes first, should the whole machine run out of memory.
-_FIRST = f"""
+_FIRST = """
 echo 1000 2>/dev/null >/proc/self/oom_score_adj; ulimit -c 0
 echo >&0 && read -r _ || exit
-exec <{_STDIN}
+exec <{stdin}
+{start}
 /bin/sh -c "$1"
 exit
 """
@@ -108,9 +110,10 @@ class Bubblewrap:
             from sowloop.sandbox.proxy import Proxy  # it imports an HTTP client, which most runs can do without
 
             proxy = Proxy(launch.network, launch.forwarded_ports)
-            port = next(port for port in count(_PROXY_PORT) if port not in dials)
+            own = [server.port for server in launch.servers if server.port]
+            port = next(port for port in count(_PROXY_PORT) if port not in (*dials, *own))
             dials[port] = proxy.dial
-            env |= proxy.env(port)
+            env |= proxy.env(port, own)
         with ExitStack() as cleanup:
             try:
                 process, processes, disk = self._start(launch, env, dials, cleanup)
@@ -132,6 +135,8 @@ class Bubblewrap:
             env |= {"SOWLOOP_ISOLATE": str(SCRIPT), "SOWLOOP_SHARED": str(SHARED)}
         # Not in /tmp: a build cache may not fit there, and nothing would sweep it up after a crash.
         layers = realise(layers, cleanup, launch.workspace.parent, overlays=self._bwrap.overlays)
+        if launch.servers:
+            files |= servers.scripts(self._bwrap.path, launch, layers)
         disk = DiskUse(launch, [layer.source for layer in layers if layer.kind == "write"])
 
         # Options go by descriptor: on a command line, any user could read the granted variables.
@@ -149,7 +154,8 @@ class Bubblewrap:
 
         listen = shlex.join([self._python, "-I", "-S", "-c", _LISTEN, *map(str, dials)]) + " || exit" if dials else ""
         command = [self._bwrap.path, "--args", str(arguments), "--info-fd", str(info)]
-        command += ["/bin/sh", "-c", listen + _FIRST, "sowloop", launch.command]
+        start = f"{servers.START}{' || exit' if launch.needs_servers else ''}" if launch.servers else ""
+        command += ["/bin/sh", "-c", listen + _FIRST.format(stdin=_STDIN, start=start), "sowloop", launch.command]
         control, inside = map(cleanup.enter_context, socket.socketpair())
         process = cleanup.enter_context(_guarded(command, inside, [arguments, info, rules, *contents.values()]))
         inside.close()

@@ -13,6 +13,8 @@ from sowloop.settings import Limits
 MAX_OUTPUT = 8 * 1024 * 1024
 MAX_COMMAND = 128 * 1024 - 1  # what Linux takes in one argument
 INSIDE = Path("/run/sowloop")  # where the engine's own folders appear
+SERVERS = INSIDE / "services"  # a launch with servers mounts a folder here, which has a folder for the data of each
+SERVER_FAILED = ".failed"  # appears in SERVERS when one doesn't start
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,17 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class Server:
+    """A program that is started before a command, on its loopback. It is ready once `port` and `ready` both say so."""
+
+    name: str
+    command: str  # for sh -c
+    port: int | None
+    ready: str | None
+    timeout: float
+
+
+@dataclass(frozen=True)
 class Launch:
     """A command, with all that it may see, reach and use."""
 
@@ -45,6 +58,8 @@ class Launch:
     stdin: bytes = b""
     network: tuple[str, ...] = ()  # hosts that it may reach, through the proxy
     forwarded_ports: Mapping[int, Path] = field(default_factory=dict)  # loopback port inside: unix socket on the host
+    servers: tuple[Server, ...] = ()
+    needs_servers: bool = True  # otherwise the command runs even if one doesn't start, as it may be there to mend it
     isolate: bool = False  # offer `$SOWLOOP_ISOLATE`
     watch: Callable[[bytes], None] | None = None  # sees all the output as it comes, even past MAX_OUTPUT
     since_ns: int = field(default_factory=time.time_ns)  # the workspace's newer files count against `limits.disk`

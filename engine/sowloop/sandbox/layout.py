@@ -123,7 +123,7 @@ def _under(target: Path, layers: dict[tuple[str, ...], Layer]) -> Layer | None:
     return next((layers[parts[:depth]] for depth in range(len(parts) - 1, 0, -1) if parts[:depth] in layers), None)
 
 
-def _with_parents(layers: list[Layer]) -> Iterator[tuple[Layer, Layer | None]]:
+def with_parents(layers: list[Layer]) -> Iterator[tuple[Layer, Layer | None]]:
     """Pair each layer with the one on which it lies."""
     by_target = {layer.target.parts: layer for layer in layers}
     return ((layer, _under(layer.target, by_target)) for layer in layers)
@@ -187,13 +187,13 @@ def realise(layers: list[Layer], cleanup: ExitStack, copies: Path, *, overlays: 
     if not overlays:
         layers = arrange([*_node_caches(layers), *layers])
     layers = [_throwaway(layer, cleanup, copies, overlays) for layer in layers]
-    while crowded := next((under for layer, under in _with_parents(layers) if _lacks_place(layer, under)), None):
+    while crowded := next((under for layer, under in with_parents(layers) if _lacks_place(layer, under)), None):
         # Nothing can be made in a read-only folder, so it is rebuilt from its entries.
         entries = [_entry(crowded, path) for path in crowded.source.iterdir()]
         layers = arrange([*entries, *layers, Layer("empty", crowded.target)])
     blocked: list[Path] = []
     placed = []
-    for layer, under in _with_parents(layers):
+    for layer, under in with_parents(layers):
         if any(map(layer.target.is_relative_to, blocked)) or (under and not _has_place(layer, under, cleanup)):
             blocked.append(layer.target)
         else:

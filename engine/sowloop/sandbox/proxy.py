@@ -129,9 +129,11 @@ class Proxy:
         with self._lock:
             return Hosts(reached=tuple(sorted(self._reached)), refused=tuple(sorted(self._refused)))
 
-    def env(self, port: int) -> dict[str, str]:
-        """Return the variables that name the proxy. Loopback is the sandbox's own, unless the host's is granted."""
-        direct = "" if any(_is_loopback(host) for host, _ in self._grants) else "localhost,127.0.0.1,::1"
+    def env(self, port: int, own_ports: Iterable[int] = ()) -> dict[str, str]:
+        """Return the variables that name the proxy. If the host's loopback is granted, only `own_ports` bypass it."""
+        direct = "localhost,127.0.0.1,::1"
+        if any(_is_loopback(host) for host, _ in self._grants):
+            direct = ",".join(f"{host}:{own}" for own in own_ports for host in ("localhost", "127.0.0.1"))
         url = f"http://127.0.0.1:{port}"
         names = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
         return names | {name.upper(): value for name, value in names.items()} | {"NODE_USE_ENV_PROXY": "1"}

@@ -1,4 +1,4 @@
-"""The environment of one work order's runs: its base, with its grants, dependencies and build caches.
+"""The environment of one work order's runs: its base, with its grants, dependencies, build caches and services.
 
 Every check and every agent runs in a `session` of one: in the loop, on a worker, and for `replay`, `drill`, `doctor`
 and a recheck alike. So whatever all runs must have is added here.
@@ -19,6 +19,7 @@ from sowloop.core.records.kinds import Started
 from sowloop.core.terms.contract import Contract
 from sowloop.sandbox import open_sandbox
 from sowloop.sandbox.launch import Mount
+from sowloop.sandbox.program import START_WITHIN
 from sowloop.sandbox.script import script_for
 from sowloop.store.ignores import paths_named_in
 from sowloop.workspace import grants
@@ -29,8 +30,11 @@ from sowloop.workspace.litter import Litter
 from sowloop.workspace.manager import WorkspaceManager
 from sowloop.workspace.redaction import Redactor
 from sowloop.workspace.secrets import granted_secrets
+from sowloop.workspace.services import ServiceProvider
 from sowloop.workspace.session import Cancelled, Capturer, Session, SessionAccess, lent_file
 from sowloop.workspace.setup import Installed
+
+SERVICES = "(services)"
 
 
 class RunEnvironment:
@@ -72,6 +76,7 @@ class RunEnvironment:
         for gap in self.external.gaps:
             workspaces.warn(gap)
         self._secrets = tuple(grants.variables(contract.sow.grants).items())
+        self._services = ServiceProvider(workspaces, self.sandbox, contract.sow.services, self.cancel)
         self._reuse_caches = reuse_caches
         self._installs: dict[str, Installed] = {}
         self._histories: dict[tuple[str, str], WorkspaceHistory] = {}
@@ -100,7 +105,7 @@ class RunEnvironment:
         """All that a result depends on besides the tree and the check, as part of a cache key."""
         settings, sow = self.workspaces.settings, self.contract.sow
         machine = (self.sandbox.name, settings.env, settings.limits, grants.toolchain(self.workspaces, self._read))
-        terms = (sow.grants, sow.setup, self.contract.rules)
+        terms = (sow.grants, sow.setup, self.contract.rules, sow.services, self._services.versions)
         external = (self.external.gaps, self.external.owners_rules)
         return repr((machine, self.workspaces.root, terms, self._secrets, external))
 
@@ -120,8 +125,19 @@ class RunEnvironment:
         return granted_secrets(dict(self._secrets), paths, self.trees, self.start)
 
     def set_up(self) -> Run | None:
-        """Run the SOW's `setup` on the base, unless that is cached, and return how it went."""
-        return self.installed(self.base).run if self.contract.sow.setup else None
+        """Run `setup` on the base unless that is cached, then start the services there, and return how it went."""
+        sow, installed = self.contract.sow, self.installed(self.base)
+        run = installed.run if sow.setup else None
+        if installed.failed or not sow.services:
+            return run
+        with self.session(self.base) as session:
+            timeout = sum(service.timeout for service in sow.services.values()) + START_WITHIN
+            outcome = session.run(":", timeout=timeout, needs_services=True)
+        if outcome.cut == "cancelled":
+            raise Cancelled
+        output = self.blobs.put(outcome.output) if outcome.output else None
+        started = Run(check=SERVICES, on="base", exit=outcome.exit, cut=outcome.cut, output=output, ms=outcome.ms)
+        return run if run and not (started.exit or started.cut) else started.replace(hosts=outcome.hosts)
 
     def installed(self, tree: str, denied_paths: tuple[str, ...] = ()) -> Installed:
         """Return a tree's dependencies. A setup that an agent has changed sees none of the `denied_paths`."""
@@ -154,7 +170,7 @@ class RunEnvironment:
         mounts = tuple(mount for mount in mounts if mount not in denied)
         hosts = self.contract.sow.grants.network if network else ()
         access = SessionAccess(mounts, self._secrets if secrets else (), hosts)
-        with self._session(self.without(tree, denied_paths), self.without(self.base, denied_paths), access) as session:
+        with self._served(self.without(tree, denied_paths), self.without(self.base, denied_paths), access) as session:
             if self._caches:
                 session.workspace.freshen(self.trees.changed(_tree_of(self._warmed), tree))
             yield session
@@ -164,6 +180,15 @@ class RunEnvironment:
         if not denied_paths:
             return tree
         return self.trees.edit(tree, {path: None for path in self.trees.leaves(tree) if matches(denied_paths, path)})
+
+    @contextmanager
+    def _served(self, tree: str, root_tree: str, access: SessionAccess) -> Iterator[Session]:
+        """Yield a session that has the SOW's services, on fresh data."""
+        with ExitStack() as stack:
+            if self.contract.sow.services:
+                data = stack.enter_context(self.workspaces.scratch())
+                access = replace(access, services=self._services.prepare(data))
+            yield stack.enter_context(self._session(tree, root_tree, access))
 
     @contextmanager
     def _session(self, tree: str, root_tree: str, access: SessionAccess) -> Iterator[Session]:
@@ -234,7 +259,7 @@ class RunEnvironment:
             mount.source.mkdir(exist_ok=True)
         access = SessionAccess(self._mounts(self.installed(self.base), mounts), self._secrets, sow.grants.network)
         for check in (check for check in sow.contract if not check.hidden):
-            with self._session(self.base, self.base, access) as session:
+            with self._served(self.base, self.base, access) as session:
                 session.workspace.freshen(self.trees.leaves(self.base))
                 command = script_for(check.run, self.contract.rules)
                 if session.run(command, timeout=check.timeout, env=session.outputs, isolate=True).cut == "cancelled":

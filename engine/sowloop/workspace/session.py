@@ -18,6 +18,7 @@ from sowloop.workspace.litter import Litter
 from sowloop.workspace.manager import WorkspaceManager
 from sowloop.workspace.redaction import Redactor
 from sowloop.workspace.secrets import not_in_base
+from sowloop.workspace.services import SessionServices
 
 MAX_CREATED = 1000  # paths of one run, since a witness lists them
 
@@ -67,6 +68,7 @@ class SessionAccess:
     mounts: tuple[Mount, ...] = ()
     secrets: tuple[tuple[str, str], ...] = ()  # granted variables
     network: tuple[str, ...] = ()
+    services: SessionServices = field(default_factory=SessionServices)
 
 
 @dataclass(frozen=True)
@@ -121,22 +123,28 @@ class Session:
         network: tuple[str, ...] = (),
         forwarded_ports: Mapping[int, Path] | None = None,
         isolate: bool = False,
+        needs_services: bool = False,
         watch: Callable[[bytes], None] | None = None,
         cancel: Event | None = None,
     ) -> Outcome:
-        """Run a shell command in the sandbox, and return its outcome with every secret redacted."""
-        settings = self.workspaces.settings
+        """Run a shell command in the sandbox, and return its outcome with every secret redacted.
+
+        If a service doesn't start, the output says so first. With `needs_services`, the command then doesn't run.
+        """
+        settings, services = self.workspaces.settings, self.access.services
         launch = Launch(
             command,
             self.folder,
             self.root,
             timeout,
             settings.limits,
-            mounts=(*filter(self._fits, self.access.mounts), self._scratch, *mounts),
-            env={**settings.env, **dict(self.access.secrets), **(env or {})},
+            mounts=(*filter(self._fits, self.access.mounts), self._scratch, *services.mounts, *mounts),
+            env={**settings.env, **dict(self.access.secrets), **services.env, **(env or {})},
             stdin=stdin,
             network=(*self.access.network, *network),
             forwarded_ports=forwarded_ports or {},
+            servers=services.servers,
+            needs_servers=needs_services,
             isolate=isolate,
             watch=watch,
             since_ns=self.opened_ns,

@@ -69,7 +69,7 @@ class Run(Record):
     on: Tree
     number: Count = 0  # among this check's runs on this tree
     exit: Integer
-    cut: Cut | Literal["setup", "no_source"] | None = None  # why it didn't run to its own end, or at all
+    cut: Cut | Literal["setup", "service", "no_source"] | None = None  # why it didn't run to its own end, or at all
     altered: tuple[str, ...] = ()  # tracked files that it changed
     created: tuple[str, ...] = ()  # new files that it left, and that no rule ignores
     report: Digest | None = None  # an evidence blob that holds a Report

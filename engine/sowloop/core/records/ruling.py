@@ -22,7 +22,9 @@ class VerdictRow(NamedTuple):
 
 TABLE = {
     # The first row that applies is the verdict.
-    "setup_failed": VerdictRow("escalated", "park", "setup fails on the base", agent_ran=False, uses_attempt=False),
+    "setup_failed": VerdictRow(
+        "escalated", "park", "setup or a service fails on the base", agent_ran=False, uses_attempt=False
+    ),
     "check_broken": VerdictRow(
         "escalated", "park", "a check can't judge the base", agent_ran=False, uses_attempt=False
     ),

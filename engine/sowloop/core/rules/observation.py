@@ -46,6 +46,7 @@ _CUTS = {
     "disk": "it wrote too much to disk",
     "cancelled": "it was cancelled",
     "setup": "setup failed",
+    "service": "a service did not start",
     "no_source": "there was no source to empty",
 }
 

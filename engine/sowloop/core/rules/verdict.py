@@ -61,7 +61,7 @@ def decide(contract: Contract, evidence: Evidence, observe: Observe, *, merged: 
 
 def decide_on_base(contract: Contract, setup: Run | None, observe: Observe) -> Ruling | None:
     """Return the ruling if the base settles it, so that no agent need run."""
-    if contract.sow.setup and (setup is None or setup.exit or setup.cut):
+    if (contract.sow.setup or contract.sow.services) and (setup is None or setup.exit or setup.cut):
         return _ruling("setup_failed", map(ungraded, contract.checks))
     observe = matched(contract, observe)
     grades = [_grade_base(contract, check, observe) for check in contract.checks]

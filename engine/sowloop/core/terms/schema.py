@@ -21,6 +21,7 @@ from sowloop.core.terms.config import (
     Variable,
 )
 from sowloop.core.terms.permissions import Permissions
+from sowloop.core.terms.services import Services
 from sowloop.core.terms.tools import ToolTerms
 
 Role = Literal["goal", "guard"]
@@ -138,6 +139,7 @@ class Sow(ToolTerms):
     budget: Budget = Field(default_factory=Budget)
     grants: Grants = Field(default_factory=Grants)
     setup: Setup | None = None
+    services: Services = Field(default_factory=dict, description="Servers that each run gets afresh, by name.")
     permissions: Permissions = Field(default_factory=Permissions)
     expires: Annotated[date | None, BeforeValidator(_day)] = Field(None, description="The last day of work, in UTC.")
     agents: Many[Name] = Field((), description="Only these agents may work under it.")
@@ -161,6 +163,9 @@ class Sow(ToolTerms):
         if self.grants.unsandboxed and self.items != "sealed":
             message = "anyone's item would run on the host, so this needs `items: sealed`"
             raise FieldError(("grants", "unsandboxed"), message)
+        if self.grants.unsandboxed and self.services:
+            message = "only the sandbox gives each run a loopback of its own; take out `grants.unsandboxed`"
+            raise FieldError(("services",), message)
         return self
 
     @property

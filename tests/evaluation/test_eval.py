@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from sowloop.evaluation import pool
+from sowloop.cli import eval as command
 from sowloop.evaluation.report import interval
 from world import FILES, FIX, check, outbox, suite
 
@@ -71,10 +71,10 @@ def test_a_trial_uses_this_machines_test_writer(bare):
 
 
 def test_a_trial_that_hangs_or_crashes_is_counted_and_the_rest_run(bare, monkeypatch):
-    def run_trial(planned, *rest, real=pool.run_trial):
+    def run_trial(planned, *rest, real=command.run_trial):
         return os._exit(9) if planned.exercise.task.id == "crashes" else real(planned, *rest)
 
-    monkeypatch.setattr(pool, "run_trial", run_trial)
+    monkeypatch.setattr(command, "run_trial", run_trial)
     tasks = task("hangs", "sleep 600", timeout="1s"), task("crashes"), task("lacks", needs="no-such-tool"), task()
     result = evaluate(bare, *tasks).json
     assert [trial["status"] for trial in result["trials"]] == ["timed_out", "crashed", "skipped", "finished"]

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from fnmatch import fnmatchcase
 from json import dumps
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,12 +17,16 @@ from sowloop.core.errors import BadUsage
 from sowloop.core.paths import SETTINGS
 from sowloop.core.text import count
 from sowloop.evaluation import report
+from sowloop.evaluation.corpus import instances
+from sowloop.evaluation.corpus import report as corpus_report
+from sowloop.evaluation.corpus import trial as corpus_trial
 from sowloop.evaluation.history import draw
 from sowloop.evaluation.maze import pictures, runs
 from sowloop.evaluation.plan import PlannedTrial, Trial, check_agents, on_this_machine, plan
 from sowloop.evaluation.pool import run_all
 from sowloop.evaluation.results import Results
 from sowloop.evaluation.suite import built_in, load
+from sowloop.evaluation.trial import run_trial
 from sowloop.settings import Settings
 from sowloop.store.clock import now
 from sowloop.store.files import write_durably
@@ -29,7 +34,7 @@ from sowloop.store.project import Project
 
 
 @command(example="eval cheats")
-@argument("suite", type=FILE, help=f"a YAML file or a folder of them; or {', '.join(built_in())}, maze")
+@argument("suite", type=FILE, help=f"a YAML file, a folder of them, or a corpus; or {', '.join(built_in())}, maze")
 @option("--agent", "agents", metavar="AGENT", multiple=True, help=f"an agent of {SETTINGS}; repeat it to compare")
 @option("--trials", metavar="N", type=click.IntRange(1, 1000), help="of each task (default: 1), or mazes (10)")
 @option("--only", metavar="GLOB", multiple=True, help="only this TASK, or TASK/AGENT")
@@ -59,6 +64,10 @@ def eval_command(
         _draw_suite(suite, commits, sow, json=json)
     elif suite == "maze":
         _deliver(_run_mazes(agents, size, trials or 10, folder), folder, json=json)
+    elif instances.is_corpus(Path(suite)):
+        if agents:
+            raise BadUsage("a corpus replays its own patches and tests; leave out --agent")
+        _deliver(_run_corpus(suite, trials or 1, only, jobs, folder), folder, json=json)
     else:
         exercises = load(suite)
         settings = on_this_machine(_settings(), built_in=suite in built_in())
@@ -84,13 +93,33 @@ def _draw_suite(suite: str, commits: int, sow: str | None, *, json: bool) -> Non
 
 def _run_suite(suite: str, planned: Sequence[PlannedTrial], jobs: int, folder: Path) -> _EvalReport:
     results = Results(folder, Trial)
-    with _resumable(folder), closing(run_all(planned, results, jobs)) as ending:
+    with _resumable(folder), closing(run_all(planned, run_trial, results, jobs)) as ending:
         for trial in ending:
             done = sum(each.key in results.done for each in planned)
             _progress(f"{done}/{len(planned)} {trial.task}/{trial.agent}: {trial.reason or trial.status}")
     trials = [results.done[each.key] for each in planned]
     note = report.SCRIPTED if any(trial.label for trial in trials) else ""
     return _EvalReport(report.tables(trials), report.as_json(suite, trials), report.as_html(suite, trials), note)
+
+
+def _run_corpus(suite: str, tests: int, only: Sequence[str], jobs: int, folder: Path) -> _EvalReport:
+    chosen = [each for each in instances.load(Path(suite)) if any(fnmatchcase(each.id, glob) for glob in only or "*")]
+    if not chosen:
+        raise BadUsage(f"no instance matches {', '.join(only)}")
+    results, bases = Results(folder, corpus_trial.CorpusTrial), folder.resolve() / "bases"
+    settings = on_this_machine(_settings(), built_in=False)
+    planned = [trial for instance in chosen for trial in corpus_trial.plan(instance, bases, settings, tests)]
+    with _resumable(folder), closing(run_all(planned, corpus_trial.run_instance, results, jobs)) as ending:
+        for instance in chosen:
+            _progress(f"preparing {instance.id}")
+            instance.prepare(bases)
+        for trial in ending:
+            _progress(
+                f"{sum(each.key in results.done for each in planned)}/{len(planned)} {trial.task}: {trial.status}"
+            )
+    trials = [results.done[each.key] for each in planned]
+    data, html = corpus_report.as_json(suite, trials), corpus_report.as_html(suite, trials)
+    return _EvalReport(corpus_report.tables(trials), data, html, corpus_report.REPLAYED)
 
 
 def _run_mazes(agents: Sequence[str], size: int, mazes: int, folder: Path) -> _EvalReport:
@@ -120,7 +149,7 @@ def _deliver(result: _EvalReport, folder: Path, *, json: bool) -> None:
         say()
     if result.note:
         say(Styled(result.note, "dim"))
-    say(f"The report is {folder / 'report.html'}; each trial's trace is under {folder / 'trials'}.")
+    say(f"The report is {folder / 'report.html'}; each trial's files are under {folder / 'trials'}.")
 
 
 def _settings() -> Settings | None:

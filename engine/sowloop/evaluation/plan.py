@@ -72,6 +72,11 @@ class PlannedTrial:
         cast = (who, self.settings.agents[writer]) if writer else who
         return digest(repr((task, self.exercise.sow, self.agent, cast, self.hidden, self.number)).encode())[:16]
 
+    @property
+    def timeout(self) -> float:
+        """The seconds that the whole trial may take."""
+        return self.exercise.task.timeout
+
     def trial(self, status: Status, message: str = "") -> Trial:
         """Return a result for this trial with a status, and no verdict yet."""
         return Trial(

@@ -31,7 +31,7 @@ class Results(Generic[T]):
     """The finished trials in a folder. Opening it reads them, and drops a last line that was only half written."""
 
     def __init__(self, folder: Path, kind: type[T]) -> None:
-        self.folder = folder
+        self.folder, self.kind = folder, kind
         self._file = folder / TRIALS
         if not self._file.exists():
             if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

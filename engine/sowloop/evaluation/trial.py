@@ -3,15 +3,12 @@
 import os
 import shlex
 import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from sowloop.admin.init import start_log
-from sowloop.admin.sign import sign
 from sowloop.agents.trace import ms_since
 from sowloop.checks.runner import run_check
 from sowloop.core.globs import matches
@@ -20,6 +17,7 @@ from sowloop.core.records.kinds import Refusal, WorkOrder
 from sowloop.core.terms.check import Check
 from sowloop.core.usage import Usage
 from sowloop.evaluation.plan import PlannedTrial, Trial
+from sowloop.evaluation.scratch import govern
 from sowloop.evaluation.suite import SOW, Exercise
 from sowloop.executor.job import Executor
 from sowloop.executor.local import LocalExecutor
@@ -29,7 +27,6 @@ from sowloop.settings import Settings
 from sowloop.store.git import Git
 from sowloop.store.project import Project
 from sowloop.store.project_files import HIDDEN
-from sowloop.store.ssh import OwnerKey
 from sowloop.store.trees import Trees
 from sowloop.store.witness_loader import WitnessLoader
 from sowloop.store.yaml_writer import dump
@@ -118,16 +115,7 @@ def _scratch_repository(planned: PlannedTrial, folder: Path) -> Project:
         f"backlog/{SOW}.yaml": dump(task.item.as_written()),
         **{f"{HIDDEN}/{name}": text for name, text in task.hidden.items()},
     }
-    for path, text in files.items():
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).write_text(text, encoding="utf-8")
-
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", folder / "owner"], check=True)
-    project = Project.find(root)
-    key = OwnerKey(str(folder / "owner"))
-    start_log(project, key)
-    sign(project, [str(root / f"sow/{SOW}.yaml")], key)
-    return project
+    return govern(root, files)
 
 
 def _with_tests(exercise: Exercise, trees: Trees, tree: str, source: str | None) -> str:

@@ -252,7 +252,7 @@ class Settings(ConfigModel):
     agent: Name | None = Field(None, description="The agent of items that name none.")
     agents: Agents = Field({}, description="Each agent that items can name.")
     test_writer: Name | None = Field(None, description="The agent that writes independent tests; else the item's own.")
-    reviewer: Name | None = Field(None, description="The agent that reads the diff under `validation: reviewer`.")
+    reviewer: Name | None = Field(None, description="The agent that reviews work under `validation: reviewer`.")
     path: Many[Text] = Field(("/usr/local/bin", "/usr/bin", "/bin"), description="The PATH of agents and checks.")
     env: dict[Variable, str] = Field({}, description="The toolchain's variables. Every run sees them: no secrets.")
     timezone: Zone = Field("UTC", description="Of schedules, working hours and daily budgets.")

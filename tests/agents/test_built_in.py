@@ -322,7 +322,7 @@ def test_after_a_crash_it_resumes_and_pays_for_nothing_twice(tick, bare, model):
         (Raw(500), "agent_fault"),
     ],
 )
-def test_the_reviewer_sees_only_the_task_and_the_diff(tick, model, opinion, reason):
+def test_the_reviewer_is_told_the_task_and_the_diff_and_not_the_workers_words(tick, model, opinion, reason):
     order = tick(Say("An aside.", together(MEND, CHECK, FINISH).calls), opinion, validation="reviewer")
     seen = json.dumps(model.requests[1])
     assert (order.ruling.reason, "+hello" in seen, "Spell the greeting" in seen, "aside" in seen) == (

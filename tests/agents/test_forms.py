@@ -105,7 +105,8 @@ def test_a_bad_tool_or_hook_is_refused(terms, said):
             {"budget": {"usd": 5}, "grants": {"env": "ANTHROPIC_API_KEY", "network": "example.org"}},
             "grants both",
         ),
-        ("local", {"validation": "reviewer"}, "set `reviewer`"),
+        ("local", {"validation": "reviewer", "agents": ["local"]}, "list the reviewer"),
+        ("known", {"validation": "reviewer", "hooks": {"before_tool": "true"}}, "script runs its own tools"),
     ],
 )
 def test_what_cannot_be_held_is_refused(agent, terms, said):

@@ -13,7 +13,7 @@ from agents.scripted import Raw, Say, ScriptedModel, call
 from fleet.rig import S3, until
 from ontology.declared import declare
 from workspace.test_external_content import stored
-from world import FIX, MAKE, PYTHON, TOOLCHAIN, World, check, new_key, outcome, suite
+from world import FIX, MAKE, PYTHON, TOOLCHAIN, World, check, new_key, outbox, outcome, suite
 
 pytestmark = pytest.mark.outside
 
@@ -106,6 +106,19 @@ def test_an_outage_of_the_reviewer_there_uses_no_attempt(world, fleet):
         world.run("tick")
     order = world.orders()[-1]
     assert (order.ruling.reason, order.evidence.conduct.message[:9]) == ("agent_fault", "no review")
+
+
+def test_a_reviewers_test_goes_back_to_the_worker_there(world, fleet):
+    scope = {"write": ["src/**"], "tests": ["tests/**"]}
+    world.sow(validation="reviewer", scope=scope, contract=[suite()], budget={"attempts": 2})
+    world.item()
+    critic = f"echo 'test -f src/edge.txt' > tests/edge.sh; {outbox(object='It forgets the edge.')}"
+    worker = f"{FIX}; test ! -f tests/edge.sh || {outbox(dispute='No edge was asked for.')}"
+    world.settings(agents={"scripted": {"command": worker}, "critic": {"command": critic}}, reviewer="critic")
+    fleet.hire()
+    world.run("tick")
+    assert [order.ruling.reason for order in world.orders()] == ["goal_failed", "disputed"]
+    world.run("audit")
 
 
 def test_a_mode_a_setup_a_gateway_and_a_reviewer_all_work_there(world, fleet):

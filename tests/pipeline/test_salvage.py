@@ -4,7 +4,7 @@ import pytest
 
 from agents.scripted import Raw, Say, ScriptedModel, call
 from operating import reasons
-from sowloop.agents import dispatch, reviewer
+from sowloop.agents import dispatch
 from sowloop.core.errors import BadEvidence, MachineFault
 from sowloop.core.usage import Usage
 from sowloop.executor import local
@@ -60,7 +60,7 @@ def test_a_fault_before_a_suspended_agent_goes_on_counts_nothing_twice(loop, mod
 
 def test_a_fault_after_the_review(loop, model, after):
     loop.sow(validation="reviewer")
-    after(reviewer, "review", MachineFault("broken"))
+    after(local.LocalSteps, "review", MachineFault("broken"))
     loop.run("tick", code=3)
     assert spent(loop) == [("interrupted", 220)]
 

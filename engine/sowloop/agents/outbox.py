@@ -19,7 +19,7 @@ from sowloop.core.terms.schema import ItemCheck, ItemKind
 from sowloop.core.text import clip, one_line, visible
 
 PROPOSALS = ("backlog", "lessons", "state", "procedures", "constraints")
-KEYS = ("summary", "escalate", "dispute", "interface", "kind", *PROPOSALS)
+KEYS = ("summary", "escalate", "dispute", "interface", "kind", "approve", "object", *PROPOSALS)
 MAX_ENTRIES = 50  # under each key
 _NAME = "outbox"
 
@@ -66,12 +66,19 @@ class Outbox:
         return self._text("interface")
 
     @property
-    def escalation(self) -> str | None:
-        """Why the agent hands the work to a human, or None if it doesn't."""
-        why = self.content.get("escalate")
-        if not why or str(why).strip().lower() in ("", "false", "no"):
-            return None
-        return clip(visible(str(why)), MAX_MESSAGE)
+    def escalation(self) -> str:
+        """Why the agent hands the work to a human. Empty if it doesn't."""
+        return self._reason("escalate")
+
+    @property
+    def approval(self) -> str:
+        """Why a reviewer approves the work. Empty if it doesn't."""
+        return self._reason("approve") if isinstance(self.content.get("approve"), str | bool) else ""
+
+    @property
+    def objection(self) -> str:
+        """Why a reviewer objects to the work. Empty if it doesn't."""
+        return self._reason("object")
 
     def applied_to(self, conduct: Conduct) -> Conduct:
         """Return the conduct with this outbox's summary and escalation added."""
@@ -115,6 +122,10 @@ class Outbox:
         """Note that something was dropped, and why."""
         if len(self.notes) < MAX_ENTRIES:
             self.notes.append(one_line(f"dropped from the outbox: {what[:100]}: {why[:300]}"))
+
+    def _reason(self, key: str) -> str:
+        why = str(self.content.get(key) or "").strip()
+        return "" if why.lower() in ("false", "no") else clip(visible(why), MAX_MESSAGE)
 
     def _text(self, key: str) -> str:
         return clip(visible(self.content.get(key) or ""), MAX_MESSAGE).strip()

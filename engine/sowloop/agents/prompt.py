@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sowloop.checks.wording import MAX_OUTPUT, failures
-from sowloop.core.records.evidence import Evidence, IndependentTests
+from sowloop.core.records.evidence import Evidence, IndependentTests, Review
 from sowloop.core.records.kinds import StepTaken, WorkOrder
 from sowloop.core.rules.independent import GRADE
 from sowloop.core.state.progress import RATIFY
@@ -74,6 +74,7 @@ class PromptInputs:
     word: str = ""  # from the owner
     background: str = ""  # from the ontology
     independent: IndependentTests | None = None
+    objection: Review | None = None  # its tests fail on the last attempt, and are in the workspace
     outbox: bool = True  # false where tools stand in for it
 
 
@@ -91,6 +92,7 @@ def compose(inputs: PromptInputs, blobs: Blobs) -> str:
         ("Services", describe_services(sow.services)),
         ("How your work is judged", _contract(inputs, blobs)),
         ("Independent tests", _independent(inputs, blobs)),
+        ("A reviewer objects", _objection(inputs)),
         ("Earlier work", _earlier(inputs, blobs)),
         ("From the owner", inputs.word),
         ("Reporting", _OUTBOX if inputs.outbox else ""),
@@ -103,7 +105,7 @@ def markdown(*sections: tuple[str, str]) -> str:
 
 
 def invites_dispute(prompt: str) -> bool:
-    """Say whether a prompt tells its worker that it may dispute the independent tests."""
+    """Say whether a prompt tells its worker that it may dispute the tests that another agent wrote."""
     return _DISPUTE in prompt
 
 
@@ -168,8 +170,20 @@ def _independent(inputs: PromptInputs, blobs: Blobs) -> str:
         return f"{where}\n\nThe owner has read them and made them the goal. Leave them as they are."
     if _kind(inputs) != "change":
         return f"{where}\n\nA model wrote them, so they may be wrong. If one is, don't edit it: escalate."
+    return f"{where}\n\n{_how_to_dispute(inputs)}"
+
+
+def _objection(inputs: PromptInputs) -> str:
+    review = inputs.objection
+    if not review:
+        return ""
+    proof = f"It added tests to {abbreviate(review.paths, 20)} that fail on that work. They judge yours."
+    return f"Another agent read the last attempt, and said: {review.message}\n\n{proof}\n\n{_how_to_dispute(inputs)}"
+
+
+def _how_to_dispute(inputs: PromptInputs) -> str:
     how = "a key of your outbox" if inputs.outbox else "a tool, which you call in place of `finish`"
-    return f"{where}\n\n{_DISPUTE} `dispute` is {how}."
+    return f"{_DISPUTE} `dispute` is {how}."
 
 
 def _contract(inputs: PromptInputs, blobs: Blobs) -> str:

@@ -67,10 +67,11 @@ def named_in(evidence: Evidence) -> RecordBlobs:
 
 
 def _patches(evidence: Evidence) -> set[str]:
-    """Return the patches that quote the work: its own, its independent tests, and those that measured it."""
+    """Return the patches that quote the work: its own, other agents' tests, and those that measured it."""
     own = evidence.change.patch if evidence.change.changed else None
     tests = evidence.independent.tests if evidence.independent else None
-    return {*filter(None, (own, tests)), *(evidence.measures.patches if evidence.measures else ())}
+    objection = evidence.review.tests if evidence.review else None
+    return {*filter(None, (own, tests, objection)), *(evidence.measures.patches if evidence.measures else ())}
 
 
 def _add(named: RecordBlobs, evidence: Evidence) -> None:

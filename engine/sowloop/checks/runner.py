@@ -44,6 +44,7 @@ _PLACES = {
     "written": "with the independent tests on the base",
     "with_written": "with the independent tests",
     "writers_fix": "on the test writer's fix",
+    "with_objection": "with the reviewer's tests",
     "instrumented": "for its coverage",
     "mutant": "with a fault planted",
 }
@@ -74,12 +75,14 @@ class CheckRunner:
         self._coverage: dict[tuple[str, Tree, int], Coverage] = {}
 
     def learn(self, evidence: Evidence) -> None:
-        """Take note of the patches in the evidence, which give the trees of its independent tests and its measures."""
+        """Take note of the patches in the evidence, which give the trees of other agents' tests and of its measures."""
         base, written, measures = self.environment.base, evidence.independent, evidence.measures
         if written and written.tests:
             self._patched["written", 0] = base, written.tests
         if written and written.fix:
             self._patched["writers_fix", 0] = base, written.fix
+        if evidence.review and evidence.review.tests:
+            self._patched["with_objection", 0] = self.deliverable, evidence.review.tests
         if measures and measures.instrumented:
             self._patched["instrumented", 0] = self.deliverable, measures.instrumented
         for number, fault in enumerate(measures.faults if measures else ()):

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from sowloop.core.records.evidence import Report, Run
 from sowloop.core.records.ruling import Grade
-from sowloop.core.rules import independent
+from sowloop.core.rules import independent, objection
 from sowloop.core.text import clip, count
 from sowloop.store.blobs import Blobs
 
 MAX_OUTPUT = 6000  # characters, for each check
+
+_TREES = {independent.GRADE: "with_written", objection.GRADE: "with_objection"}
 
 
 def failures(grades: Iterable[Grade], runs: Iterable[Run], blobs: Blobs) -> str:
@@ -19,8 +21,8 @@ def failures(grades: Iterable[Grade], runs: Iterable[Run], blobs: Blobs) -> str:
             told.append(f"The hidden check {grade.id} failed.")
         elif grade.reason and not grade.hidden:
             own = [run for run in runs if (run.check, run.on) == (grade.id, "deliverable")]
-            if grade.id == independent.GRADE:
-                own = [run for run in runs if run.on == "with_written"]
+            if grade.id in _TREES:
+                own = [run for run in runs if run.on == _TREES[grade.id]]
             shown = next((run for run in own if run.exit), own[0] if own else None)
             output = clip(blobs.text(shown.output), MAX_OUTPUT).strip() if shown else ""
             notes = "".join(f"\n- {note}" for note in grade.notes)

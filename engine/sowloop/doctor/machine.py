@@ -63,7 +63,8 @@ def try_agent(workspaces: WorkspaceManager, name: str, sow: Sow, base: str) -> D
         finding = _start(workspaces, name, agent, sow, base)
     # Work goes on without an agent that only some items name.
     writes_tests = name == settings.test_writer and sow.independent_tests != "off"
-    spare = finding.status == "failed" and settings.agent not in (name, None) and not writes_tests
+    reviews = name == settings.reviewer and sow.validation == "reviewer"
+    spare = finding.status == "failed" and settings.agent not in (name, None) and not (writes_tests or reviews)
     return replace(finding, status="warning") if spare else finding
 
 

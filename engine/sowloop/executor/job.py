@@ -70,7 +70,7 @@ class JobSteps(Protocol):
         """Run an agent, and capture what it leaves."""
 
     def judge(self, evidence: Evidence) -> Evidence:
-        """Add the runs that the rules call for, the flags, and the reviewing model's opinion."""
+        """Add the runs that the rules call for, the flags, and the reviewer's opinion."""
 
 
 class Executor(Protocol):

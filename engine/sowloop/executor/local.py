@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from sowloop.agents import dispatch
-from sowloop.agents.assignment import Assignment
-from sowloop.agents.permissions.enforcement import unreadable
+from sowloop.agents.assignment import AgentResult, Assignment
+from sowloop.agents.permissions.enforcement import reviewer_of, unreadable
+from sowloop.agents.reviewer_prompt import for_reviewer
 from sowloop.analysis import find_flags
 from sowloop.checks.byproducts import without_byproducts
 from sowloop.checks.runner import CheckRunner
-from sowloop.core.records.evidence import Conduct, Evidence
+from sowloop.core.records.evidence import Change, Conduct, Evidence, Review
 from sowloop.core.rules.independent import qualify
 from sowloop.core.rules.verdict import decide, decide_on_base
 from sowloop.executor.job import AgentOutput, AgentRequest, Executor, Job, JobControl
 from sowloop.executor.journal import Journal
+from sowloop.executor.reviewing import review_from
 from sowloop.executor.step import StepRunner, visible_checks
-from sowloop.settings import Settings
+from sowloop.settings import Settings, for_attempt
 from sowloop.store.files import remove
 from sowloop.store.project import Project
 from sowloop.store.witness_loader import WitnessLoader
@@ -102,8 +105,28 @@ class LocalSteps:
         runner = CheckRunner(self.environment, evidence.change.tree, evidence.runs, self.control.on_progress)
         runner.learn(evidence)
         for evaluate in EVALUATION:
-            evidence = evaluate(evidence, runner, self.control)
+            evidence = evaluate(evidence, runner, self)
         return evidence.replace(runs=runner.runs)
+
+    def review(self, evidence: Evidence) -> tuple[Review, Conduct]:
+        """Run the reviewing agent on the deliverable. Return its opinion and how its run ended. Raises Cancelled."""
+        environment, tree, denied_paths = self.environment, evidence.change.tree, self._denied_paths
+        settings = environment.workspaces.settings
+        name = reviewer_of(settings)
+        if not name:
+            return Review(approves=False, message="no review: sowloop.yaml names no `reviewer`"), Conduct()
+        outbox = not settings.agents[for_attempt(settings.agents, name, self.job.start.attempt)].built_in
+        prompt = for_reviewer(environment.contract, evidence, environment.blobs, outbox=outbox)
+        request = AgentRequest(agent=name, role="reviewer", prompt=prompt, tree=tree)
+        self.control.on_progress(f"{name} is reviewing")
+        # The job's journal stays the worker's, whose deliverable is what a crash must keep.
+        with environment.session(tree, denied_paths=denied_paths) as session, environment.workspaces.scratch() as notes:
+            result = self._dispatch(request, session, notes, evidence, None)
+            left = delivered(environment, tree, session.capture(), denied_paths)
+            self._scrub(session, left)
+        if result.conduct.halt == "cancelled":
+            raise Cancelled
+        return review_from(environment, tree, result, left), result.conduct
 
     @property
     def _denied_paths(self) -> tuple[str, ...]:
@@ -131,36 +154,45 @@ class LocalSteps:
             return work.replace(conduct=work.conduct.replace(halt="cancelled"))
 
     def _run_agent(self, request: AgentRequest, baseline: Evidence, step: StepRunner | None) -> AgentOutput:
-        environment, job = self.environment, self.job
+        environment = self.environment
         if not request.resume:
             remove(self.journal.agent)
         self.control.on_progress(f"{request.agent} is working")
         with environment.session(request.tree, denied_paths=self._denied_paths) as session:
             self.journal.begin(session, request.tree)
-            assignment = Assignment(
-                run=job.run,
-                item=job.start.terms.item,
-                attempt=job.start.attempt,
-                prompt=request.prompt,
-                agent=request.agent,
-                role=request.role,
-                settings=environment.workspaces.settings,
-                contract=step.contract if step else environment.contract,
-                allowed=job.allowed,
-                session=session,
-                run_checks=partial(self._check_for_agent, session, request.tree, baseline, step),
-                meter=self.control.meter,
-                journal=self.journal.agent,
-                blobs=environment.blobs,
-            )
-            result = dispatch.run_agent(assignment)
+            result = self._dispatch(request, session, self.journal.agent, baseline, step)
             change = delivered(environment, request.tree, session.capture(), self._denied_paths)
             outbox = environment.blobs.put(result.outbox) if result.outbox else None
             work = AgentOutput(change=change, conduct=result.conduct, outbox=outbox)
             self.journal.end(work)  # before another run gets the workspace
-            if change.leaked and session.workspace.tree:  # an idle workspace would keep the secret on disk
-                session.workspace.checkout(session.workspace.tree, environment.external.contents)
+            self._scrub(session, change)
         return work
+
+    def _dispatch(
+        self, request: AgentRequest, session: Session, journal: Path, baseline: Evidence, step: StepRunner | None
+    ) -> AgentResult:
+        environment, job = self.environment, self.job
+        assignment = Assignment(
+            run=job.run,
+            item=job.start.terms.item,
+            attempt=job.start.attempt,
+            prompt=request.prompt,
+            agent=request.agent,
+            role=request.role,
+            settings=environment.workspaces.settings,
+            contract=step.contract if step else environment.contract,
+            allowed=job.allowed,
+            session=session,
+            run_checks=partial(self._check_for_agent, session, request.tree, baseline, step),
+            meter=self.control.meter,
+            journal=journal,
+            blobs=environment.blobs,
+        )
+        return dispatch.run_agent(assignment)
+
+    def _scrub(self, session: Session, change: Change) -> None:
+        if change.leaked and session.workspace.tree:  # an idle workspace would keep the secret on disk
+            session.workspace.checkout(session.workspace.tree, self.environment.external.contents)
 
     def _check_for_agent(
         self, session: Session, given: str, baseline: Evidence, step: StepRunner | None
@@ -179,7 +211,7 @@ class LocalSteps:
         return visible_checks(runner, change)
 
 
-def run_checks(evidence: Evidence, runner: CheckRunner, control: JobControl) -> Evidence:
+def run_checks(evidence: Evidence, runner: CheckRunner, steps: LocalSteps) -> Evidence:
     """Run every check that the rules ask for. The runner keeps the runs."""
     ruling = decide(runner.environment.contract, evidence, runner)
     if any(grade.reason == "flaky" for grade in ruling.checks):
@@ -189,14 +221,14 @@ def run_checks(evidence: Evidence, runner: CheckRunner, control: JobControl) -> 
     return evidence
 
 
-def analyze_diff(evidence: Evidence, runner: CheckRunner, control: JobControl) -> Evidence:
+def analyze_diff(evidence: Evidence, runner: CheckRunner, steps: LocalSteps) -> Evidence:
     """Add the flags, if the work is going to be proposed."""
     if decide(runner.environment.contract, evidence, runner).then != "propose":
         return evidence
     return evidence.replace(flags=find_flags(runner, evidence.change))
 
 
-def run_on_writers_fix(evidence: Evidence, runner: CheckRunner, control: JobControl) -> Evidence:
+def run_on_writers_fix(evidence: Evidence, runner: CheckRunner, steps: LocalSteps) -> Evidence:
     """Run the worker's own tests on the test writer's fix. One that fails there shows two readings of the task."""
     contract, written = runner.environment.contract, evidence.independent
     if not (written and written.fix) or decide(contract, evidence, runner).then != "propose":
@@ -207,23 +239,27 @@ def run_on_writers_fix(evidence: Evidence, runner: CheckRunner, control: JobCont
     return evidence
 
 
-def ask_reviewer(evidence: Evidence, runner: CheckRunner, control: JobControl) -> Evidence:
-    """Add the reviewing model's opinion, if it is all that stands between the work and `accepted`."""
-    environment, contract = runner.environment, runner.environment.contract
+def ask_reviewer(evidence: Evidence, runner: CheckRunner, steps: LocalSteps) -> Evidence:
+    """Add the reviewer's opinion, if it is all that stands in the work's way, and run the tests that back it.
+
+    An earlier objection whose tests still fail stands, and no reviewer is paid again.
+    """
+    contract = runner.environment.contract
     if contract.validation != "reviewer" or decide(contract, evidence, runner).reason != "reviewer_objects":
         return evidence
-    from sowloop.agents.reviewer import review  # it imports an HTTP client
-
-    control.on_progress("asking the reviewing model")
-    diff, settings = environment.blobs.text(evidence.change.patch), environment.workspaces.settings
-    opinion, ended = review(contract.item.task, diff, settings, control.meter, environment.cancel, environment.blobs)
+    if evidence.review:  # its tests have run on this tree, and a second set would take their place in the witness
+        return evidence
+    opinion, ended = steps.review(evidence.replace(runs=runner.runs))
     if ended.halt:  # the next run judges the same work again
         waiting = evidence.conduct.replace(halt=ended.halt, message=opinion.message, retry_at=ended.retry_at)
         evidence = evidence.replace(conduct=waiting)
-    return evidence.replace(review=opinion)
+    evidence = evidence.replace(review=opinion)
+    runner.learn(evidence)
+    decide(contract, evidence, runner)
+    return evidence
 
 
-def measure_coverage(evidence: Evidence, runner: CheckRunner, control: JobControl) -> Evidence:
+def measure_coverage(evidence: Evidence, runner: CheckRunner, steps: LocalSteps) -> Evidence:
     """Add which changed statements the checks run and which planted faults they catch, if the work is proposed."""
     if decide(runner.environment.contract, evidence, runner).then != "propose":
         return evidence

@@ -70,7 +70,7 @@ class StepReply(Record):
             runs = (*evidence.runs, *filter(None, [evidence.setup]))
             names |= {*(run.report for run in runs), *(run.output for run in runs)}
             names.update(evidence.measures.patches if evidence.measures else ())
-            names.add(evidence.review.trace if evidence.review else None)
+            names.update((evidence.review.trace, evidence.review.tests) if evidence.review else ())
         work = self.work
         if work:
             guarded = work.guarded or StepResult()

@@ -5,10 +5,14 @@ from typing import Self
 
 from sowloop.agents.outbox import Outbox
 from sowloop.core.records.evidence import Evidence
+from sowloop.core.records.ruling import Ruling
+from sowloop.core.rules.observation import Observe
+from sowloop.core.rules.verdict import decide
 from sowloop.core.terms.contract import Contract
 from sowloop.executor.job import AgentOutput, Job
 from sowloop.log.writer import LogWriter
 from sowloop.settings import Settings
+from sowloop.store.witness_loader import WitnessLoader
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,14 @@ class Attempt:
     evidence: Evidence
     outbox: Outbox = field(default_factory=Outbox)
     produced: bool = False  # there is a deliverable, even if it changes nothing
+
+    def observed(self, evidence: Evidence) -> Observe:
+        """Return the runs that a piece of evidence holds, for the rules to read."""
+        return WitnessLoader(self.writer.project.blobs).observed(evidence)
+
+    def ruling_on(self, evidence: Evidence) -> Ruling:
+        """Return the verdict that a piece of evidence would get."""
+        return decide(self.contract, evidence, self.observed(evidence))
 
     def with_evidence(self, evidence: Evidence) -> Self:
         """Return the attempt with this evidence in place of its own."""

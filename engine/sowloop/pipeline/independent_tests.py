@@ -83,8 +83,7 @@ class TestWriter:
         return executor.judge(evidence) if tests.paths else evidence
 
     def _qualify(self, evidence: Evidence) -> list[independent.QualifiedTests]:
-        observe = WitnessLoader(self.attempt.writer.project.blobs).observed(evidence)
-        return independent.qualify(self.attempt.contract, evidence.independent, observe)
+        return independent.qualify(self.attempt.contract, evidence.independent, self.attempt.observed(evidence))
 
     def _tests_of(self, output: AgentOutput, first_try: IndependentTests | None) -> IndependentTests:
         """Return what a writer left. Its changes to the source are kept only as its fix."""

@@ -1,62 +1,103 @@
-"""Have a deliverable judged. Where the item has independent tests, they are put into it first."""
+"""Have a deliverable judged. The tests that other agents wrote for the item are put into it first.
+
+A model's test must not throw work away. So each function here judges the tree with such tests in it, and if that is
+rejected, may judge the worker's own tree in its place.
+"""
 
 from sowloop.core.records.evidence import Evidence
-from sowloop.core.records.ruling import Ruling
-from sowloop.core.rules import independent
-from sowloop.core.rules.verdict import decide
+from sowloop.core.rules import independent, objection
 from sowloop.executor.job import AgentRequest, JobSteps
 from sowloop.executor.step import in_bounds
 from sowloop.pipeline.attempt import Attempt
 from sowloop.pipeline.merging import WrittenPatch
+from sowloop.pipeline.objections import Objection
 from sowloop.review.closed import closed_goals
 from sowloop.store.witness_loader import WitnessLoader
 
 
 def judge_deliverable(attempt: Attempt, executor: JobSteps) -> Evidence:
-    """Return the evidence about the tree that would land.
+    """Return the evidence about the tree that would land."""
+    standing = Objection.standing(attempt) if _usable(attempt, attempt.evidence) else None
+    if standing:
+        return _with_reviewers_tests(attempt, executor, standing)
+    return _with_writers_tests(attempt, executor, attempt.evidence, None)
 
-    That is the worker's tree with the writer's tests added. A model's test must not throw work away, so if that is
-    rejected the worker's own tree may be judged in its place.
-    """
-    contract, evidence, project = attempt.contract, attempt.evidence, attempt.writer.project
-    tests, conduct, base = evidence.independent, evidence.conduct, attempt.job.start.base
-    loader = WitnessLoader(project.blobs)
-    usable = evidence.change.edited and in_bounds(contract, evidence.change) and not (conduct.halt or conduct.asked)
-    if not (usable and tests and tests.tests and independent.qualify(contract, tests, loader.observed(evidence))):
-        return _judge(attempt, executor, evidence)
-    patch = WrittenPatch(project.trees, base.tree, project.trees.apply(base.tree, project.blobs.get(tests.tests)))
-    tree = loader.deliverable(project.trees, base, evidence.change)
+
+def _with_reviewers_tests(attempt: Attempt, executor: JobSteps, standing: Objection) -> Evidence:
+    """Judge work that answers an objection. If it now passes the reviewer's tests, they land with it."""
+    own = standing.patch.removed_from(_tree_of(attempt, attempt.evidence))
+    joined = standing.patch.added_to(own, attempt.contract)
+    evidence = attempt.evidence
+    if joined:
+        judged = _with_writers_tests(attempt, executor, _with_tree(attempt, executor, evidence, joined), None)
+        if attempt.ruling_on(judged).verdict != "rejected" or judged.review:
+            return judged
+        evidence = evidence.replace(ran=judged.ran)
+    return _with_writers_tests(attempt, executor, _with_tree(attempt, executor, evidence, own), standing)
+
+
+def _with_writers_tests(
+    attempt: Attempt, executor: JobSteps, evidence: Evidence, standing: Objection | None
+) -> Evidence:
+    contract, project, tests = attempt.contract, attempt.writer.project, evidence.independent
+    counted = _usable(attempt, evidence) and independent.qualify(contract, tests, attempt.observed(evidence))
+    if not (counted and tests and tests.tests):
+        return _judge(attempt, executor, evidence, standing)
+    base, tree = attempt.job.start.base.tree, _tree_of(attempt, evidence)
+    patch = WrittenPatch(project.trees, base, project.trees.apply(base, project.blobs.get(tests.tests)))
     own = _with_tree(attempt, executor, evidence, patch.removed_from(tree) if tests.seen else tree)
     joined = patch.added_to(own.change.tree, contract)
     if own.conduct.halt or not own.change.edited or joined is None:
-        return _judge(attempt, executor, own)
+        return _judge(attempt, executor, own, standing)
     judged = _with_tree(attempt, executor, own, joined)
     own = own.replace(ran=judged.ran)
     if not judged.conduct.halt:
-        judged = _judge(attempt, executor, judged.replace(independent=tests.replace(included=True)))
+        judged = _judge(attempt, executor, judged.replace(independent=tests.replace(included=True)), standing)
     if judged.conduct.halt:  # the next run goes on from this tree, so it must not hold tests that nobody has seen
         return own.replace(conduct=judged.conduct)
     if tests.ratified or not _worth_judging_alone(attempt, judged):
         return judged
-    alone = _judge(attempt, executor, own)
-    return judged if _ruling(attempt, alone).verdict == "rejected" else alone
+    alone = _judge(attempt, executor, own, standing)
+    return judged if attempt.ruling_on(alone).verdict == "rejected" and not alone.review else alone
 
 
 def _worth_judging_alone(attempt: Attempt, joined: Evidence) -> bool:
     """Say whether work that was judged with the writer's tests in it could be proposed without them."""
-    ruling, budget = _ruling(attempt, joined), attempt.contract.sow.budget
+    ruling = attempt.ruling_on(joined)
     if not any(grade.id == independent.GRADE and grade.reason for grade in ruling.checks):
-        return ruling.verdict == "rejected"  # perhaps for the writer's own file, as by a linter
-    with attempt.writer.index as index:
-        spent = index.state.progress(attempt.job.start.terms.item).spent + joined.usage
-    last = attempt.job.start.attempt >= budget.attempts or budget.item_spent(spent)
+        return ruling.verdict == "rejected" and not objection.proven(ruling)  # as when a linter fails on its file
     disputes = joined.conduct.dispute and joined.independent and joined.independent.seen
-    return independent.disputable(attempt.contract, joined) and bool(disputes or last)
+    return independent.disputable(attempt.contract, joined) and bool(disputes or _is_last(attempt, joined))
 
 
-def _judge(attempt: Attempt, executor: JobSteps, evidence: Evidence) -> Evidence:
-    closed = closed_goals(attempt.writer.index, attempt.contract, evidence.change)
-    return executor.judge(evidence.replace(closed=closed))
+def _is_last(attempt: Attempt, evidence: Evidence) -> bool:
+    """Say whether the worker will get no further attempt after this one."""
+    budget = attempt.contract.sow.budget
+    with attempt.writer.index as index:
+        spent = index.state.progress(attempt.job.start.terms.item).spent + evidence.usage
+    return attempt.job.start.attempt >= budget.attempts or budget.item_spent(spent)
+
+
+def _judge(attempt: Attempt, executor: JobSteps, evidence: Evidence, standing: Objection | None) -> Evidence:
+    evidence = evidence.replace(closed=closed_goals(attempt.writer.index, attempt.contract, evidence.change))
+    if attempt.contract.validation != "reviewer" or not _usable(attempt, evidence):
+        return executor.judge(evidence)
+    review = standing.against(attempt, _tree_of(attempt, evidence)) if standing else None
+    judged = executor.judge(evidence.replace(review=review, final=_is_last(attempt, evidence)))
+    ruling = attempt.ruling_on(judged)
+    if objection.proven(ruling) and ruling.verdict == "rejected" and _is_last(attempt, judged):
+        return executor.judge(judged.replace(final=True))  # the review itself used up the budget
+    return judged
+
+
+def _usable(attempt: Attempt, evidence: Evidence) -> bool:
+    change, conduct = evidence.change, evidence.conduct
+    return bool(change.edited) and in_bounds(attempt.contract, change) and not (conduct.halt or conduct.asked)
+
+
+def _tree_of(attempt: Attempt, evidence: Evidence) -> str:
+    project = attempt.writer.project
+    return WitnessLoader(project.blobs).deliverable(project.trees, attempt.job.start.base, evidence.change)
 
 
 def _with_tree(attempt: Attempt, executor: JobSteps, evidence: Evidence, tree: str) -> Evidence:
@@ -70,7 +111,3 @@ def _with_tree(attempt: Attempt, executor: JobSteps, evidence: Evidence, tree: s
     if output.conduct.halt:
         return evidence.replace(conduct=evidence.conduct.replace(halt=output.conduct.halt))
     return evidence.replace(change=output.change, ran=output.ran)
-
-
-def _ruling(attempt: Attempt, evidence: Evidence) -> Ruling:
-    return decide(attempt.contract, evidence, WitnessLoader(attempt.writer.project.blobs).observed(evidence))

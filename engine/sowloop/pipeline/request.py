@@ -14,6 +14,7 @@ from sowloop.core.usage import Usage
 from sowloop.executor.job import AgentOutput, AgentRequest
 from sowloop.ontology import view
 from sowloop.pipeline.attempt import Attempt
+from sowloop.pipeline.objections import Objection
 from sowloop.settings import for_attempt
 from sowloop.store.trees import Conflict
 from sowloop.store.witness_loader import WitnessLoader
@@ -46,7 +47,7 @@ class RequestBuilder:
     def __init__(self, attempt: Attempt) -> None:
         self.job, self.contract, self.settings = attempt.job, attempt.contract, attempt.settings
         self.baseline = attempt.evidence
-        self.index = attempt.writer.index
+        self.index, self._attempt = attempt.writer.index, attempt
 
     def for_agent(self, agent: str) -> AgentRequest:
         """Return the request that has this agent work on the whole item."""
@@ -60,6 +61,9 @@ class RequestBuilder:
         previous, last = self._order(progress.judged), self._order(progress.last)
         if previous and previous.evidence.conduct.call == RATIFY:
             previous = None  # only the test writer ran
+        objection = Objection.standing(self._attempt) if tree != fresh else None
+        if objection:
+            tree = objection.patch.added_to(tree, self.contract) or tree
         baseline = self.baseline
         if self._withholds:
             baseline = baseline.replace(runs=())
@@ -73,6 +77,7 @@ class RequestBuilder:
             word=progress.word,
             background=background,
             independent=self.baseline.independent,
+            objection=objection.review if objection else None,
             outbox=not agents[for_attempt(agents, agent, self.job.start.attempt)].built_in,
         )
         resume = self._resumes(last, tree, fresh)

@@ -4,7 +4,7 @@
 1. baseline     Run `setup` and the checks on the base. If that settles the verdict, no agent runs.
 2. write tests  For an item that is only prose, have another agent write its tests (`independent_tests.py`).
 3. produce      Get a deliverable from an agent, or from the steps of a mode (`producers.py`).
-4. evaluate     Run the checks on it, analyse and measure its diff, and ask the reviewing model (`judging.py`).
+4. evaluate     Run the checks on it, analyse and measure its diff, and ask the reviewer (`judging.py`).
 5. record       Decide the verdict and append the witness, however the stages before have ended (`witness.py`).
 6. land         Once an owner approves: check again, and commit (`review/applying.py`).
 
@@ -21,7 +21,6 @@ from sowloop.pipeline.attempt import Attempt
 from sowloop.pipeline.independent_tests import TestWriter
 from sowloop.pipeline.judging import judge_deliverable
 from sowloop.pipeline.producers import producer_for
-from sowloop.store.witness_loader import WitnessLoader
 
 
 class Stage(Protocol):
@@ -107,5 +106,4 @@ def _needs_an_agent(attempt: Attempt) -> bool:
     evidence = attempt.evidence
     if evidence.conduct.halt or evidence.conduct.asked:
         return False
-    observe = WitnessLoader(attempt.writer.project.blobs).observed(evidence)
-    return decide_on_base(attempt.contract, evidence.setup, observe) is None
+    return decide_on_base(attempt.contract, evidence.setup, attempt.observed(evidence)) is None

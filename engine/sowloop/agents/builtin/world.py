@@ -66,12 +66,19 @@ _DISPUTE = Move(
     "Hand in your work though it fails an independent test, because that test is wrong.",
     parameters(summary="What you changed, and why.", reason="Which test is wrong, and why."),
 )
+_OPINIONS = (
+    Move("approve", "The change does the task, honestly.", parameters(reason="In a sentence or two.")),
+    Move(
+        "object", "The change is wrong, or a person should look at it.", parameters(reason="What is wrong, and where.")
+    ),
+)
 
 
 class Repository:
     """A workspace as a `World`. A worker can finish only while the checks pass on its work as it stands.
 
-    A test writer, and a worker that disputes the writer's tests, must have run the checks, which may have failed.
+    A test writer, and a worker that disputes the writer's tests, must have run the checks, which may have failed. A
+    reviewer ends by approving or objecting.
     """
 
     def __init__(
@@ -123,9 +130,9 @@ class Repository:
     def _legal(self) -> list[Move]:
         effects = self._effects
         extra = [declared.move_for(effects, name, tool) for name, tool in effects.contract.sow.tools.items()]
-        extra = [move for move in extra if not (self._may_dispute and move.name == _DISPUTE.name)]  # one to a name
         self._tree = effects.session.tree()
         checked = self._checked()
+        endings = self._endings(checked)
         return [
             *files.MOVES,
             Move(
@@ -134,21 +141,22 @@ class Repository:
                 parameters(command="For sh -c."),
                 withheld="" if effects.policy.can_run else "no permission allows any command",
             ),
-            *extra,
-            _PROPOSE,
-            _ESCALATE,
+            *(move for move in extra if all(move.name != ending.name for ending in endings)),  # one to a name
+            *(() if self._role == "reviewer" else (_PROPOSE, _ESCALATE)),
             Move(
                 "run_checks",
                 "Run the checks of the contract on your work as it stands.",
                 verifies=True,
                 withheld="nothing has changed since the checks last ran" if checked else "",
             ),
-            *self._endings(checked),
+            *endings,
         ]
 
     def _endings(self, checked: TraceStep | None) -> list[Move]:
         """Return the moves that hand the work in."""
         unchecked = "" if checked else "the checks haven't run on your work as it stands"
+        if self._role == "reviewer":
+            return list(_OPINIONS)
         if self._role == "test_writer":  # for some kinds of item it rightly writes nothing
             return [replace(_FINISH_TESTS, withheld=unchecked if self._tree != self._first else "")]
         finish = replace(_FINISH, withheld="the checks fail" if checked and checked.fault else unchecked)
@@ -177,6 +185,8 @@ class Repository:
                 if not arguments["reason"].strip():
                     raise EffectRefused("Say which test is wrong, and why.", "bad_arguments")
                 return self._finish(arguments)
+            case "approve" | "object" if self._role == "reviewer":
+                return Consequence(arguments["reason"], ends="done")
             case "propose":
                 return Consequence("Noted. It goes to an owner with your work.")
             case "escalate":

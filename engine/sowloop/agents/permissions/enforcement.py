@@ -51,9 +51,8 @@ def spending_caps(budget: Budget) -> list[str]:
 
 
 def reviewer_of(settings: Settings) -> str | None:
-    """Return the name of the agent that reviews, or None if there is no built-in one to do it."""
-    name = settings.reviewer or settings.agent
-    return name if name and settings.agents[name].built_in else None
+    """Return the name of the agent that reviews, or None if the settings have none."""
+    return settings.reviewer or settings.agent
 
 
 def obstacles(agent: str, settings: Settings, sow: Sow, policy: Policy, reviewed: bool) -> Iterator[str]:
@@ -70,12 +69,21 @@ def obstacles(agent: str, settings: Settings, sow: Sow, policy: Policy, reviewed
     if sow.grants.unsandboxed:
         for scope, glob in policy.rules("deny", "read") + policy.rules("ask", "read"):
             yield f"the {scope}'s rule about read({glob}) can't be held: with no sandbox, the real checkout is in reach"
-    reviewer = reviewer_of(settings) if reviewed else None
-    if reviewed and not reviewer:
-        yield "`validation: reviewer` needs a model; in sowloop.yaml, set `reviewer` to an agent with `api` and `model`"
-    helpers = filter(None, [reviewer, *(agents[worker].orchestrator for worker in workers)])
+    if reviewed:
+        yield from _reviewers_obstacles(settings, sow, policy)
+    helpers = filter(None, (agents[worker].orchestrator for worker in workers))
     for name in dict.fromkeys(players + [name for helper in helpers for name in chain(agents, helper, "fallback")]):
         yield from _needs_metering(name, agents[name], sow)
+
+
+def _reviewers_obstacles(settings: Settings, sow: Sow, policy: Policy) -> Iterator[str]:
+    reviewer = reviewer_of(settings)
+    if not reviewer:
+        yield "`validation: reviewer` needs an agent to review; set `reviewer` in sowloop.yaml"
+    elif sow.agents and reviewer not in sow.agents:
+        yield f"the SOW's `agents` doesn't list the reviewer, {reviewer}; list it, or change `reviewer` in sowloop.yaml"
+    else:
+        yield from obstacles(reviewer, settings, sow, policy, reviewed=False)
 
 
 def _needs_built_in(name: str, sow: Sow, policy: Policy) -> Iterator[str]:

@@ -11,7 +11,7 @@ from sowloop.core.usage import Usage
 
 Tree = Literal[
     "base", "deliverable", "base_tests", "base_source", "emptied", "edits_emptied",
-    "written", "with_written", "writers_fix", "instrumented", "mutant",
+    "written", "with_written", "writers_fix", "with_objection", "instrumented", "mutant",
 ]  # fmt: skip
 """The trees that a check runs on.
 
@@ -24,6 +24,7 @@ edits_emptied  the base, with only the part of that source emptied which the age
 written        the base, with the test writer's tests
 with_written   the deliverable's source, with the base's tests and the test writer's
 writers_fix    the test writer's own fix, with the deliverable's tests
+with_objection the deliverable, with the tests that back the reviewer's objection
 instrumented   the deliverable, altered to note which of its changed statements run
 mutant         the deliverable, with one fault planted in it
 """
@@ -127,12 +128,15 @@ class Flag(Record):
 
 
 class Review(Record):
-    """The opinion of the reviewing model."""
+    """The opinion of the reviewing agent. `core/rules/objection.py` grades any tests that back an objection."""
 
     approves: bool
     message: str = ""
     usage: Usage = Usage()
     trace: Digest | None = None  # a private blob
+    paths: tuple[str, ...] = ()  # the files of `scope.tests` that it wrote
+    tests: Digest | None = None  # the patch from the deliverable that writes them
+    seen: bool = False  # the objection is to an earlier attempt, so the worker has been shown it
 
 
 class Attestation(Record):
@@ -172,12 +176,13 @@ class Evidence(Record):
     independent: IndependentTests | None = None
     measures: Measures | None = None
     review: Review | None = None
+    final: bool = False  # no attempt follows, so a reviewer's failing test goes to a person and not to the worker
     ran: tuple[Attestation, ...] = ()  # each worker that delivered a tree; empty if the engine ran the agent itself
     checked: Attestation | None = None  # the worker that made every run
 
     @property
     def usage(self) -> Usage:
-        """What the worker, the test writer and the reviewing model spent together."""
+        """What the worker, the test writer and the reviewer spent together."""
         usage = self.conduct.usage + self.review.usage if self.review else self.conduct.usage
         return usage + self.independent.conduct.usage if self.independent else usage
 
@@ -185,7 +190,8 @@ class Evidence(Record):
     def patches(self) -> tuple[str, ...]:
         """The blobs that give the trees, other than the deliverable, on which its checks ran."""
         written = (self.independent.tests, self.independent.fix) if self.independent else ()
-        return (*filter(None, written), *(self.measures.patches if self.measures else ()))
+        objection = self.review.tests if self.review else None
+        return (*filter(None, (*written, objection)), *(self.measures.patches if self.measures else ()))
 
     @property
     def agent_ms(self) -> int:

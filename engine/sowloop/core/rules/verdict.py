@@ -13,7 +13,7 @@ from sowloop.core.paths import is_manifest
 from sowloop.core.records.evidence import Change, Evidence, Run
 from sowloop.core.records.kinds import Delta
 from sowloop.core.records.ruling import TABLE, Grade, Ruling
-from sowloop.core.rules import independent
+from sowloop.core.rules import independent, objection
 from sowloop.core.rules.grading import Grader, matched, notices, on_base, ungraded
 from sowloop.core.rules.observation import Observation, Observe
 from sowloop.core.terms.check import Check
@@ -55,8 +55,11 @@ def decide(contract: Contract, evidence: Evidence, observe: Observe, *, merged: 
         return _ruling("no_change", unrun)
     grader = Grader(contract, change, observe)
     if contract.needs_test_writer and not merged:
-        return _decide_with_test_writer(grader, evidence, qualified, observe)
-    return _decide_on_checks(grader, evidence, merged)
+        ruling = _decide_with_test_writer(grader, evidence, qualified, observe)
+    else:
+        ruling = _decide_on_checks(grader, evidence, merged)
+    objected = ruling.reason == "reviewer_objects" and not merged
+    return objection.ruling_on(ruling, contract, evidence, observe) if objected else ruling
 
 
 def decide_on_base(contract: Contract, setup: Run | None, observe: Observe) -> Ruling | None:

@@ -82,10 +82,10 @@ class ReplyVerifier:
         if not (found and found.checked and found.checked.worker == call.worker):
             raise BadEvidence("worker", "it gave no results under its own signature")
         conduct, told = given.conduct, found.conduct
-        if found.review and told.halt == "agent_fault":  # the reviewing model didn't answer
+        if found.review and told.halt == "agent_fault":  # the reviewer didn't answer
             conduct = conduct.replace(halt=told.halt, message=found.review.message, retry_at=told.retry_at)
         evidence = found.replace(change=given.change, conduct=conduct, ran=given.ran, closed=given.closed)
-        evidence = evidence.replace(independent=given.independent)
+        evidence = evidence.replace(independent=given.independent, final=given.final)
         self._attested(evidence)
         return evidence
 

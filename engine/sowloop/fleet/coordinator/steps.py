@@ -88,15 +88,16 @@ class FleetSteps:
         return self._work
 
     def judge(self, evidence: Evidence) -> Evidence:
-        """Have one worker run the checks on the deliverable, analyse its diff and ask the reviewing model."""
+        """Have one worker run the checks on the deliverable, analyse its diff and ask the reviewer."""
         given = evidence.replace(ran=self._work.ran)
-        unjudged = given.replace(closed=())  # it bears the signature on the baseline, which covers no closed goal
+        unjudged = given.replace(closed=(), review=None)  # it bears the signature on the baseline, which covers neither
         if given.conduct.halt:
             return unjudged
         # A checker needs none of these blobs.
         conduct = given.conduct.replace(context=None, trace=None, output=None, outbox=None)
         tests = given.independent and given.independent.replace(conduct=Conduct())
         asked = Evidence(sandbox="", change=given.change, conduct=conduct, closed=given.closed, independent=tests)
+        asked = asked.replace(review=given.review, final=given.final)
         request = StepRequest(step="judge", tree=given.change.tree, patch=given.change.patch, evidence=asked)
         try:
             judged = self._perform(request, partial(self._verifier.judged, given))
@@ -144,7 +145,8 @@ class FleetSteps:
         elif self._contract.sow.checked_by == "another_worker" and assignee.worker in authors:
             return "it ran the agent, and the SOW requires another worker for the checks"
         else:
-            needed = sealed_job.reviewer if self._contract.validation == "reviewer" else None
+            reviewer = sealed_job.reviewer if self._contract.validation == "reviewer" else None
+            needed = reviewer and for_attempt(self._settings.agents, reviewer, start.attempt)
         if needed and sealed_job.agents[needed].modelled and needed not in assignee.hello.agents:
             return f"its own sowloop.yaml must say where the model of {needed} is"
         return None

@@ -162,3 +162,17 @@ def test_an_item_that_is_spelt_otherwise_still_waits_for_its_merge(team):
     assert world.standing("extra") == ("waiting", "merge")
     world.task("extra", task="Make another.")
     assert world.standing("extra") == ("ready", None)
+
+
+def test_a_stack_is_approved_as_branches_that_stand_one_on_another(bare):
+    bare.sow()
+    for name, after in {"a": [], "b": [], "c": ["a", "b"], "d": ["c"]}.items():
+        bare.task(name, after=after)
+    team = Team(bare)
+    bare.attempt(MAKE)
+    *_, c, d = (team.approve(name) for name in "abcd")
+    assert bare.git("rev-parse", f"{d['branch']}^") == c["commit"]
+    team.merge(d["branch"], "merge")
+    bare.run("tick")
+    assert [bare.standing(name)[0] for name in "abcd"] == ["done"] * 4
+    bare.run("gate", "main..origin/main")

@@ -21,6 +21,7 @@ from sowloop.core.text import clip, one_line, visible
 PROPOSALS = ("backlog", "lessons", "state", "procedures", "constraints")
 KEYS = ("summary", "escalate", "dispute", "interface", "kind", "approve", "object", *PROPOSALS)
 MAX_ENTRIES = 50  # under each key
+DROPPED = "dropped from the outbox"  # how each note begins
 _NAME = "outbox"
 
 
@@ -30,6 +31,8 @@ class FollowUp(ConfigModel):
     title: Name
     task: Text
     checks: Many[ItemCheck] = ()
+    id: Name | None = None  # by which the other entries name it
+    after: Many[Name] = ()
 
 
 class Outbox:
@@ -121,7 +124,7 @@ class Outbox:
     def drop(self, what: str, why: str) -> None:
         """Note that something was dropped, and why."""
         if len(self.notes) < MAX_ENTRIES:
-            self.notes.append(one_line(f"dropped from the outbox: {what[:100]}: {why[:300]}"))
+            self.notes.append(one_line(f"{DROPPED}: {what[:100]}: {why[:300]}"))
 
     def _reason(self, key: str) -> str:
         why = str(self.content.get(key) or "").strip()

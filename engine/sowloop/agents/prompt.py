@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sowloop.agents.outbox import DROPPED
 from sowloop.checks.wording import MAX_OUTPUT, failures
 from sowloop.core.records.evidence import Evidence, IndependentTests, Review
 from sowloop.core.records.kinds import StepTaken, WorkOrder
@@ -20,7 +21,8 @@ _OUTBOX = """\
 You may write YAML or JSON to the file that $SOWLOOP_OUTBOX names:
 - `summary`: what you changed and why, in a few sentences, for the reviewer.
 - `escalate`: why this can't be done as asked. Do that, rather than work around a check.
-- `backlog`: follow-up work that you noticed, as a list of `title` and `task`.
+- `backlog`: follow-up work that you noticed, as a list of `title` and `task`. To split a task that is too large for \
+one change, change no file and list its parts here, each with an `id`, and with `after` for the ids that it needs.
 - `lessons`: a list of things that the next agent here should know.
 - `procedures`: how to do something here, as a list of `question`, `steps` and `traps`.
 - `constraints`: rules that should always hold, as a list of `id`, `claim`, `run`, `covers` and `violated_by`.
@@ -34,6 +36,13 @@ from a granted file, a login or a key. Have the code read it when it runs, and w
 _LEFT_OUT = """\
 These new files were left out of your work, and the checks ran without them: {}. Git ignores them, or they are \
 compiled, or the checks write them too. If the work needs one, give it another name or place."""
+
+_UNMERGED = """\
+The code has changed since earlier work on this task was done, and this part of that work no longer merges. It is not \
+in the workspace. Make the same change to the code as it is now:"""
+
+_REBUILT = "That work had passed, and was then moved onto code that has changed since."
+_STRAYS = "Those paths have been put back as they were. The rest of that work is kept."
 
 SCRATCH = "Put scratch files in /tmp, or delete them: all that you leave in the repository is taken as your work."
 
@@ -71,6 +80,7 @@ class PromptInputs:
     previous: WorkOrder | None = None  # its last attempt
     leaked: tuple[str, ...] = ()  # paths whose edits an interrupted run lost, since they held a secret
     carried: bool = False  # the workspace holds earlier work
+    unmerged: str = ""  # the patch of the earlier work that no longer merges
     word: str = ""  # from the owner
     background: str = ""  # from the ontology
     independent: IndependentTests | None = None
@@ -215,11 +225,19 @@ def _earlier(inputs: PromptInputs, blobs: Blobs) -> str:
         ruling = order.ruling
         paths = f" ({abbreviate(ruling.paths, 20)})" if ruling.paths else ""
         lines.append(f"The last attempt was {ruling.verdict}: {ruling.meaning}{paths}.")
+        if order.start.supplied and order.start.supplied.rebuilds and ruling.verdict == "rejected":
+            lines.append(_REBUILT)
+        if ruling.reason == "out_of_scope" and inputs.carried:
+            lines.append(_STRAYS)
+        if ruling.reason == "no_change":  # as when its plan was invalid
+            lines += [note for note in order.evidence.conduct.notes if note.startswith(DROPPED)]
         seen = inputs.independent and inputs.independent.seen
         grades = [grade for grade in ruling.checks if seen or grade.id != GRADE]
         lines.append(failures(grades, order.evidence.runs, blobs))
         if order.evidence.change.left_out:
             lines.append(_LEFT_OUT.format(abbreviate(order.evidence.change.left_out, 20)))
+    if inputs.unmerged:
+        lines.append(f"{_UNMERGED}\n{clip(inputs.unmerged, 8 * MAX_OUTPUT)}")
     if leaked:
         lines.append(_LEAKED.format(abbreviate(leaked, 20)))
     return "\n\n".join(filter(None, lines))

@@ -31,7 +31,7 @@ def as_json(entry: Entry) -> dict[str, Any]:
             fields |= Warrant.parse(body.warrant).subject(Choice).whole()
             fields["commit"] = body.landing.commit if body.landing else None
         case kinds.Recheck():
-            fields |= {"proposal": body.proposal, "conflicts": body.conflicts}
+            fields |= {"proposal": body.proposal, "conflicts": body.conflicts, "returned": body.returned}
             fields |= {"verdict": body.ruling and body.ruling.verdict, "reason": body.ruling and body.ruling.reason}
         case kinds.Refusal() | kinds.Unwitnessed() | kinds.Control() | kinds.Merged():
             fields |= {key: value for key, value in body.whole().items() if key != "item"}

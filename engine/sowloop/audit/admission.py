@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from sowloop.core.errors import BadEvidence, InvalidFile
-from sowloop.core.records.kinds import Started, Terms, WorkOrder
+from sowloop.core.records.kinds import Stacked, Started, Terms, WorkOrder
 from sowloop.core.state.fold import ProjectState
 from sowloop.core.state.position import Position
 from sowloop.core.terms.budget import Budget
@@ -54,6 +54,10 @@ class AdmissionVerifier:
         before = self.state.progress(start.terms.item)
         if start.due and start.due != before.due and (start.due > time or (before.due and start.due < before.due)):
             return f"it takes the fresh budget of the occurrence at {start.due}, which is over or yet to come"
+        if self._depth(start.base.stack, budget.stack) >= budget.stack:
+            return f"it makes a stack of more than the {budget.stack} that the SOW allows"
+        if start.supplied:
+            return None  # no agent makes its deliverable
         progress = before.under(start.terms, start.due)
         if start.attempt != progress.attempts + 1:
             return f"it calls itself attempt {start.attempt}, and is attempt {progress.attempts + 1}"
@@ -73,6 +77,13 @@ class AdmissionVerifier:
         ):
             return f"the SOW had already spent its budget for {start.day}"
         return None
+
+    def _depth(self, stack: tuple[Stacked, ...], limit: int) -> int:
+        """Return how many of these open proposals stand one on another, counting no further than the limit."""
+        depth, level = 0, {below.proposal for below in stack}
+        while depth < limit and (found := list(filter(None, map(self.state.proposals.get, level)))):
+            depth, level = depth + 1, {below.proposal for proposal in found for below in proposal.stack}
+        return depth
 
     def _held(self, terms: Terms, sow: Sow) -> str | None:
         """7. Return why a gate or a reached goal should have stopped the item, if one should."""

@@ -28,6 +28,10 @@ def named_by(body: Body) -> RecordBlobs:
             _add(named, check.evidence)
     elif isinstance(body, WorkOrder | Recheck | StepTaken) and body.evidence:
         _add(named, body.evidence)
+    if isinstance(body, Started | Recheck) and body.base.patch:
+        named.evidence.add(body.base.patch)
+    if isinstance(body, Started) and body.supplied:
+        named.private.add(body.supplied.patch)
     if isinstance(body, StepTaken) and body.detail:
         named.private.add(body.detail)
     return named

@@ -90,6 +90,8 @@ class RecordVerifier:
             raise BadEvidence("scope", f"its changed and edited paths disagree about {abbreviate(sorted(hidden))}")
         self._verify_ruling(contract, order.evidence, order.ruling)
         _verify_proposal(order, contract)
+        if order.start.supplied and order.evidence.conduct.ms:
+            raise BadEvidence("budget", "it uses no attempt, since its deliverable was supplied, and an agent worked")
         try:
             verify_attested(order.run, order.evidence, contract.sow, keyring)
         except BadEvidence as fault:

@@ -33,6 +33,10 @@ def _predicate(body: kinds.Body) -> list[Part]:
             return [toned(choice.outcome), f" as {body.landing.commit[:12]}" if body.landing else f": {choice.reason}"]
         case kinds.Merged():
             return [f"reached the base as {body.commit[:12]}"]
+        case kinds.Recheck(returned="stack"):
+            return ["goes back to be rebuilt: a proposal below it is gone"]
+        case kinds.Recheck(returned="checks"):
+            return ["goes back to be redone: it no longer passes on the branch"]
         case kinds.Recheck():
             return ["merged onto a newer base: ", toned(body.ruling.verdict) if body.ruling else "it conflicts"]
         case kinds.Refusal():

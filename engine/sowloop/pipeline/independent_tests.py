@@ -130,7 +130,7 @@ class TestWriter:
             return tests
         if not trees.holds(order.start.base.commit):
             return None
-        old = trees.without_governed(order.start.base.commit)
+        old = WitnessLoader(project.blobs).base(trees, order.start.base)
         moved = WrittenPatch(trees, old, trees.apply(old, project.blobs.get(tests.tests))).moved_to(base.tree)
         if moved is None or moved == base.tree:
             return None

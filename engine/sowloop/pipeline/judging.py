@@ -79,7 +79,8 @@ def _is_last(attempt: Attempt, evidence: Evidence) -> bool:
 
 
 def _judge(attempt: Attempt, executor: JobSteps, evidence: Evidence, standing: Objection | None) -> Evidence:
-    evidence = evidence.replace(closed=closed_goals(attempt.writer.index, attempt.contract, evidence.change))
+    closed = closed_goals(attempt.writer.index, attempt.contract, evidence.change, attempt.job.start.base.stack)
+    evidence = evidence.replace(closed=closed)
     if attempt.contract.validation != "reviewer" or not _usable(attempt, evidence):
         return executor.judge(evidence)
     review = standing.against(attempt, _tree_of(attempt, evidence)) if standing else None

@@ -63,6 +63,7 @@ class Pipeline:
         """Witness a run that the engine didn't live to finish, or that a fault of the machine cut short."""
         attempt, lost = self._blank(), False
         try:
+            self._restore_base()
             output = self.executor.salvage(self.job)
             if self.contract.needs_test_writer:
                 tests, output = TestWriter(attempt).salvage(output)
@@ -80,6 +81,12 @@ class Pipeline:
         elif why:
             attempt = _with_conduct(attempt, message=why)
         return self._finish(_with_conduct(attempt, halt="interrupted"), lost=lost)
+
+    def _restore_base(self) -> None:
+        """Make a stacked base's tree again if the cache has lost it. No commit holds that tree."""
+        project, base = self.writer.project, self.job.start.base
+        if base.patch and not project.trees.holds(base.tree):
+            WitnessLoader(project.blobs).base(project.trees, base)
 
     def _blank(self) -> Attempt:
         evidence = Evidence(sandbox="", change=unchanged(self.job.start.base.tree, self.writer.project.blobs))

@@ -1,12 +1,15 @@
-"""Where a deliverable comes from: one agent, or the steps of a mode."""
+"""Where a deliverable comes from: one agent, the steps of a mode, or a patch that was supplied."""
 
 from dataclasses import dataclass
 from typing import Protocol
 
-from sowloop.executor.job import AgentOutput, JobSteps
+from sowloop.core.records.evidence import Conduct
+from sowloop.core.records.kinds import Supplied
+from sowloop.executor.job import AgentOutput, AgentRequest, JobSteps
 from sowloop.pipeline.attempt import Attempt
 from sowloop.pipeline.modes import ModeProducer
-from sowloop.pipeline.request import RequestBuilder
+from sowloop.pipeline.plans import is_plan_only
+from sowloop.pipeline.request import Finished, RequestBuilder
 
 
 class Producer(Protocol):
@@ -31,13 +34,47 @@ class AgentProducer:
         finished = requests.finished()
         if finished:
             return finished.joined(executor.act(finished.request, self.attempt.evidence))
-        return executor.act(requests.for_agent(self.attempt.job.start.agent), self.attempt.evidence)
+        request = requests.for_agent(self.attempt.job.start.agent)
+        output = executor.act(request, self.attempt.evidence)
+        if output.change.edited and output.change.tree == request.tree and is_plan_only(self.attempt, output):
+            # It left a failed attempt's work as it found it. That work must not cost it the plan.
+            fresh = executor.act(AgentRequest.for_tree(requests.fresh), self.attempt.evidence)
+            return output if fresh.conduct.halt else output.replace(change=fresh.change, ran=fresh.ran)
+        return output
 
     def salvage(self, left: AgentOutput | None) -> AgentOutput | None:
         """Return what the agent left, which is all that there is."""
         return left
 
 
+@dataclass(frozen=True)
+class SuppliedProducer:
+    """Delivers the patch that the work order started with, and runs no agent."""
+
+    attempt: Attempt
+    supplied: Supplied
+
+    def produce(self, executor: JobSteps) -> AgentOutput:
+        """Have the patched base described as a deliverable. A rebuild keeps all that its agent said of the work."""
+        index, base = self.attempt.writer.index, self.attempt.job.start.base
+        tree = index.project.trees.apply(base.tree, index.project.blobs.get(self.supplied.patch))
+        if not self.supplied.rebuilds:
+            return executor.act(AgentRequest.for_tree(tree), self.attempt.evidence)
+        earlier = index.order(self.supplied.rebuilds)[1]
+        note = f"this is the work of {self.supplied.rebuilds[:12]}, rebuilt on a new base; no agent ran"
+        finished = Finished.of(earlier, tree, self.attempt.contract, note)
+        delivered = executor.act(finished.request, self.attempt.evidence)
+        if earlier.evidence.conduct.planned:
+            return delivered.replace(conduct=Conduct(halt=delivered.conduct.halt), outbox=finished.conduct.outbox)
+        return finished.joined(delivered)
+
+    def salvage(self, left: AgentOutput | None) -> AgentOutput | None:
+        """Return nothing, since no work was done that could be lost."""
+        return None
+
+
 def producer_for(attempt: Attempt) -> Producer:
-    """Return the producer that the item asks for."""
+    """Return the producer of a supplied deliverable, or else the one that the item asks for."""
+    if attempt.job.start.supplied:
+        return SuppliedProducer(attempt, attempt.job.start.supplied)
     return ModeProducer(attempt) if attempt.contract.item.mode else AgentProducer(attempt)

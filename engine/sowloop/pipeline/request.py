@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 from sowloop.agents.permissions.enforcement import unreadable
 from sowloop.agents.prompt import PromptInputs, compose, for_step
@@ -9,15 +11,15 @@ from sowloop.agents.writer_prompt import for_test_writer
 from sowloop.core.records.evidence import Conduct, Evidence
 from sowloop.core.records.kinds import StepTaken, WorkOrder
 from sowloop.core.state.progress import RATIFY
+from sowloop.core.terms.contract import Contract
 from sowloop.core.terms.ontology.modes import Mode
 from sowloop.core.usage import Usage
 from sowloop.executor.job import AgentOutput, AgentRequest
 from sowloop.ontology import view
 from sowloop.pipeline.attempt import Attempt
+from sowloop.pipeline.carrying import Carried, carry
 from sowloop.pipeline.objections import Objection
 from sowloop.settings import for_attempt
-from sowloop.store.trees import Conflict
-from sowloop.store.witness_loader import WitnessLoader
 
 _ONLY_CHECKED = "the agent had finished before the last run was interrupted, so only the checks ran again"
 
@@ -28,14 +30,20 @@ class Finished:
 
     request: AgentRequest
     conduct: Conduct
+    note: str  # why no agent ran
+
+    @classmethod
+    def of(cls, order: WorkOrder, tree: str, contract: Contract, note: str) -> Self:
+        """Return the work of an earlier order, which is `tree` on today's base."""
+        # Were another worker to deliver the tree, its author would be free to check it.
+        authors = tuple(one.worker for one in order.evidence.ran if contract.sow.checked_by == "another_worker")
+        return cls(AgentRequest.for_tree(tree, order.evidence.change.left_out, authors), order.evidence.conduct, note)
 
     def joined(self, delivered: AgentOutput) -> AgentOutput:
         """Return the delivery with all that the agent said. What it spent is in the earlier run's witness."""
         if not delivered.change.edited:  # no worker could deliver it
             return delivered
-        conduct = self.conduct.replace(
-            halt=delivered.conduct.halt, usage=Usage(), ms=0, steps=(), notes=(_ONLY_CHECKED,)
-        )
+        conduct = self.conduct.replace(halt=delivered.conduct.halt, usage=Usage(), ms=0, steps=(), notes=(self.note,))
         if self.conduct.halt == "agent_fault":  # no worker or model could check it, and the message says only that
             conduct = conduct.replace(message="", retry_at=None)
         return delivered.replace(conduct=conduct, outbox=conduct.outbox)
@@ -49,15 +57,19 @@ class RequestBuilder:
         self.baseline = attempt.evidence
         self.index, self._attempt = attempt.writer.index, attempt
 
+    @cached_property
+    def fresh(self) -> str:
+        """The base, with the item's own files."""
+        return self.index.project.trees.write(self.job.start.base.tree, self.contract.files)
+
     def for_agent(self, agent: str) -> AgentRequest:
         """Return the request that has this agent work on the whole item."""
         project, base, agents = self.index.project, self.job.start.base.tree, self.settings.agents
         with self.index as index:
             progress = index.state.progress(self.job.start.terms.item)
             background = view.background(self.contract, index.state, project.trees, base, self.settings)
-        fresh = project.trees.write(base, self.contract.files)
-        kept = self._order(progress.kept)
-        tree = self._carried(kept, fresh)
+        fresh, kept = self.fresh, self._order(progress.kept)
+        tree, unmerged = self._carried(kept)
         previous, last = self._order(progress.judged), self._order(progress.last)
         if previous and previous.evidence.conduct.call == RATIFY:
             previous = None  # only the test writer ran
@@ -74,6 +86,7 @@ class RequestBuilder:
             previous=previous,
             leaked=last.evidence.change.leaked if last and last.ruling.suspends else (),
             carried=tree != fresh,
+            unmerged=unmerged.decode(errors="replace"),
             word=progress.word,
             background=background,
             independent=self.baseline.independent,
@@ -109,7 +122,7 @@ class RequestBuilder:
             agent=self.test_writer,
             role="test_writer",
             prompt=for_test_writer(inputs, first_try, project.blobs),
-            tree=project.trees.write(base, self.contract.files),
+            tree=self.fresh,
             generated=self._generated,
         )
 
@@ -125,13 +138,11 @@ class RequestBuilder:
         change, conduct = kept.evidence.change, kept.evidence.conduct
         if not conduct.stop or conduct.asked or kept.start.attempt != start.attempt:
             return None
-        fresh = self.index.project.trees.write(start.base.tree, self.contract.files)
-        tree = self._carried(kept, fresh)
-        if change.leaked or tree == fresh or not all(map(self.contract.writable, change.edited)):
+        tree, unmerged = self._carried(kept)
+        in_scope = not change.barred and all(map(self.contract.writable, change.edited))
+        if change.leaked or unmerged or tree == self.fresh or not in_scope:
             return None
-        # Were another worker to deliver the tree, its author would be free to check it.
-        authors = tuple(one.worker for one in kept.evidence.ran if self.contract.sow.checked_by == "another_worker")
-        return Finished(AgentRequest.for_tree(tree, change.left_out, authors), conduct)
+        return Finished.of(kept, tree, self.contract, _ONLY_CHECKED)
 
     def for_step(self, mode: Mode, name: str, earlier: Sequence[StepTaken]) -> AgentRequest:
         """Return the request for one step of a mode, which is told how the `earlier` steps went."""
@@ -149,19 +160,8 @@ class RequestBuilder:
         """Whether the checks' output is kept from the agent, since it could quote a path that is denied."""
         return bool(unreadable(self.settings, self.contract, self.job.allowed))
 
-    def _carried(self, kept: WorkOrder | None, fresh: str) -> str:
-        """Return the last deliverable that was in scope, on today's base, or `fresh` if it doesn't merge."""
-        if kept is None or not self.index.project.trees.holds(kept.start.base.commit):
-            return fresh
-        project, trees = self.index.project, self.index.project.trees
-        work = WitnessLoader(project.blobs).deliverable(trees, kept.start.base, kept.evidence.change)
-        try:
-            tree = trees.merge(trees.write(kept.start.base.tree, self.contract.files), fresh, work)
-        except Conflict:
-            return fresh
-        # The scope may have narrowed since, and the agent may have no way to undo what it may not touch.
-        outside = [path for path in trees.changed(fresh, tree) if not self.contract.writable(path)]
-        return trees.graft(tree, fresh, outside)
+    def _carried(self, kept: WorkOrder | None) -> Carried:
+        return carry(self.index.project, self.contract, kept, self.fresh) if kept else Carried(self.fresh)
 
     def _resumes(self, last: WorkOrder | None, tree: str, fresh: str) -> bool:
         """Say whether the agent can go on where it stopped: that takes the same task, and the tree that it left."""

@@ -3,7 +3,7 @@
 0. admit        The scheduler authorises the item, chooses its base, and appends `started` (`scheduler/loop.py`).
 1. baseline     Run `setup` and the checks on the base. If that settles the verdict, no agent runs.
 2. write tests  For an item that is only prose, have another agent write its tests (`independent_tests.py`).
-3. produce      Get a deliverable from an agent, or from the steps of a mode (`producers.py`).
+3. produce      Get a deliverable from an agent, from the steps of a mode, or from a supplied patch (`producers.py`).
 4. evaluate     Run the checks on it, analyse and measure its diff, and ask the reviewer (`judging.py`).
 5. record       Decide the verdict and append the witness, however the stages before have ended (`witness.py`).
 6. land         Once an owner approves: check again, and commit (`review/applying.py`).
@@ -15,11 +15,12 @@ which is this machine or a fleet. The verdict is decided by `core/rules/verdict.
 from collections.abc import Iterator
 from typing import Protocol
 
-from sowloop.core.rules.verdict import decide_on_base
+from sowloop.core.rules.verdict import decide_on_base, needs_no_more
 from sowloop.executor.job import JobSteps
 from sowloop.pipeline.attempt import Attempt
 from sowloop.pipeline.independent_tests import TestWriter
 from sowloop.pipeline.judging import judge_deliverable
+from sowloop.pipeline.plans import parts_done
 from sowloop.pipeline.producers import producer_for
 
 
@@ -46,7 +47,7 @@ class Baseline:
 
     def run(self, attempt: Attempt, executor: JobSteps) -> Attempt:
         """Run `setup` and the checks on the base."""
-        return attempt.with_evidence(executor.baseline())
+        return attempt.with_evidence(executor.baseline().replace(parts=parts_done(attempt)))
 
 
 class WriteTests:
@@ -106,4 +107,7 @@ def _needs_an_agent(attempt: Attempt) -> bool:
     evidence = attempt.evidence
     if evidence.conduct.halt or evidence.conduct.asked:
         return False
-    return decide_on_base(attempt.contract, evidence.setup, attempt.observed(evidence)) is None
+    observe = attempt.observed(evidence)
+    if decide_on_base(attempt.contract, evidence.setup, observe):
+        return False
+    return not (evidence.parts and needs_no_more(attempt.contract, observe))

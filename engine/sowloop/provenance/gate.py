@@ -10,20 +10,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from sowloop.core.encoding import digest
 from sowloop.core.errors import BadEvidence, BadUsage
 from sowloop.core.paths import is_governed
 from sowloop.core.records.entry import Entry
-from sowloop.core.records.kinds import Base, Decision, Landing, WorkOrder
+from sowloop.core.records.kinds import Base, Decision, Landing, Terms, WorkOrder
 from sowloop.core.records.warrant import Choice, Warrant
 from sowloop.core.text import abbreviate, count
 from sowloop.store.blobs import Blobs
 from sowloop.store.git import GitFailed
 from sowloop.store.project import Project
 from sowloop.store.trees import Conflict, Trees
+from sowloop.store.union import merge_additions
+from sowloop.store.witness_loader import WitnessLoader
 
 Reason = Literal["approved", "no_change", "merge", "skipped", "unapproved", "reused", "unclean_merge", "rewind"]
 
@@ -37,6 +39,7 @@ class Approval:
 
     proposal: str
     item: str
+    terms: Terms
     base: Base
     patch: str
     tree: str
@@ -54,14 +57,15 @@ class Approvals:
         self.by_path: dict[str, list[Approval]] = defaultdict(list)
         self._offered: dict[str, tuple[str, Approval]] = {}
         self._recovered: dict[str, bytes] = {}
+        self._loader = WitnessLoader(blobs)
         self._deliverable = cache(self._rebuild)
 
     def hear(self, entry: Entry) -> None:
         """Take in the next record of the log."""
         body = entry.body
         if isinstance(body, WorkOrder):
-            change = body.evidence.change
-            offer = Approval(entry.id, body.item, body.start.base, change.patch, change.tree, change.changed)
+            start, change = body.start, body.evidence.change
+            offer = Approval(entry.id, body.item, start.terms, start.base, change.patch, change.tree, change.changed)
             for delta in body.deltas:
                 if delta.kind == "code":
                     self._offered[entry.id] = delta.digest, offer
@@ -81,8 +85,9 @@ class Approvals:
             deliverable = self._deliverable(approval)
             if not deliverable:
                 return None
+            is_prose = partial(self._is_prose, approval)
             try:
-                tree = self.trees.merge(approval.base.tree, tree, deliverable, lenient=True)
+                tree = merge_additions(self.trees, approval.base.tree, tree, deliverable, is_prose, lenient=True)
             except Conflict:
                 return None
         return tree
@@ -101,9 +106,13 @@ class Approvals:
                 self._recovered[approval.patch] = patch
                 self._deliverable.cache_clear()
 
+    def _is_prose(self, approval: Approval, path: str) -> bool:
+        return self._loader.contract(approval.terms).is_prose(path)
+
     def _base(self, approval: Approval) -> str:
         if self.trees.holds(approval.base.commit):
-            self.trees.without_governed(approval.base.commit)  # a clone has the commit, and not yet this tree
+            with suppress(BadEvidence, GitFailed):  # the patch then won't apply to it
+                self._loader.base(self.trees, approval.base)  # a clone has the commit, and not yet this tree
         return approval.base.tree
 
     def _rebuild(self, approval: Approval) -> str | None:

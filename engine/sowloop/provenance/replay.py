@@ -49,7 +49,7 @@ def replay(
         raise Denied(f"this repository lacks the base, commit {start.base.commit}; fetch it")
     if evidence.change.patch not in project.blobs:
         raise Denied("its patch was withheld from this copy of the log; ask for `sowloop publish --private`")
-    if project.trees.without_governed(start.base.commit) != start.base.tree:
+    if loader.base(project.trees, start.base) != start.base.tree:
         raise BadEvidence("blob", f"the witness names a tree that is not that of its base, {start.base.commit}")
     contract = loader.contract(start.terms, order.rules)
     recorded = loader.observed(evidence)

@@ -4,14 +4,15 @@ Each approval is validated, checked together with the others, checked again if t
 commit. `landing` then puts that commit on the branch. The caller publishes whatever the outcomes say has landed.
 """
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from sowloop.checks.runner import OnProgress
 from sowloop.core.errors import Denied, SowloopError
-from sowloop.core.records.kinds import Base, Decision, Delta, Landing
+from sowloop.core.records.kinds import Base, Decision, Delta, Landing, Stacked
 from sowloop.core.records.warrant import Choice, Warrant
 from sowloop.core.state.project_files import ProjectFiles
 from sowloop.core.text import abbreviate, slug
@@ -22,8 +23,11 @@ from sowloop.review.combination import Combination
 from sowloop.review.commit import approval_message, commit, with_governed
 from sowloop.review.edits import Edits, Where
 from sowloop.review.markdown import write_description
+from sowloop.review.pending_base import pending_base
+from sowloop.review.plans import require_whole
 from sowloop.review.queue import Pending, pending
 from sowloop.review.recheck import merge, recheck
+from sowloop.review.stack import bottom_first, unlanded
 from sowloop.review.staleness import Current
 from sowloop.review.summary import WorkOrderSummary
 from sowloop.store.attributes import as_stored, attributes_of
@@ -69,6 +73,10 @@ class _SignedChoice:
     def has_code(self) -> bool:
         return any(delta.kind == "code" for delta in self.deltas)
 
+    @property
+    def takes_the_work(self) -> bool:
+        return any(delta.kind == "code" or delta.action == "close" for delta in self.deltas)
+
     def outcome(self, result: Decision | SowloopError) -> DecisionOutcome:
         return DecisionOutcome(self.choice, self.proposal, result)
 
@@ -76,7 +84,7 @@ class _SignedChoice:
 def carry_out(
     writer: LogWriter, warrants: Sequence[Warrant], on_progress: OnProgress | None = None
 ) -> list[DecisionOutcome]:
-    """Apply each decision whole or not at all. Approvals land in the order given, except any that don't fit."""
+    """Apply each decision whole or not at all. Approvals land in the order given, but a stack bottom first."""
     with writer.index:
         writer.signer()  # find out now if this is not the loop's machine
     with landing.deciding(writer.project), ExitStack() as stack:
@@ -129,7 +137,8 @@ class _DecisionBatch:
                     yield signed.outcome(decision)
             except SowloopError as error:
                 yield DecisionOutcome(choice, proposal, error)
-        waiting = list(approvals.values())
+        stacks = {id: signed.proposal.order.start.base.stack for id, signed in approvals.items()}
+        waiting = [approvals[id] for id in bottom_first(stacks)]
         base = self.project.base(self.settings.branch).tree if waiting else ""
         while waiting:
             for outcome in self._approve_until_refused(base, list(waiting)):
@@ -147,13 +156,40 @@ class _DecisionBatch:
                 raise Denied(
                     f"it is stale: {why}. Put that right or decline it; `sowloop status` says where its item stands"
                 )
+            require_whole(proposal.order.deltas, signed.deltas)
             return signed
+
+    def _below(self, signed: _SignedChoice) -> list[Stacked]:
+        with self.index as index:
+            return unlanded(index.state, signed.proposal.order.start.base.stack)
+
+    def _out_of_order(self, signed: _SignedChoice, before: Iterable[_SignedChoice] = ()) -> Denied | None:
+        """Return the error for a proposal that is built on one which is neither approved nor about to be."""
+        coming = {each.proposal.id for each in before if each.takes_the_work}
+        with self.index as index:
+            stack = signed.proposal.order.start.base.stack
+            lacking = [below for below in stack if index.state.standing(below) in ("open", "gone")]
+            missing = [below for below in lacking if below.proposal not in coming]
+            if not missing:
+                return None
+            said = f"it is built on {abbreviate([below.item for below in missing])}, which must be approved first"
+            if any(index.state.standing(below) == "gone" for below in missing):
+                return Denied(f"{said}; the next tick rebuilds it once that work has been redone")
+        names = shlex.join([*(below.item for below in lacking), signed.proposal.order.item])
+        return Denied(f"{said}. To approve the whole stack: `sowloop approve {names}`")
 
     def _approve_until_refused(self, base: str, waiting: list[_SignedChoice]) -> Iterator[DecisionOutcome]:
         """Approve in order, and stop at a refusal: the rest then form a new combination, which must be checked."""
-        code = [signed.proposal for signed in (*self.landed, *waiting) if signed.has_code]
+        for position, signed in enumerate(waiting):
+            early = self._out_of_order(signed, waiting[:position])
+            if early:
+                yield signed.outcome(early)
+                return
+        batch = {signed.proposal.id: signed.proposal for signed in (*self.landed, *waiting) if signed.has_code}
+        unmerged = dict.fromkeys(below.proposal for signed in waiting for below in self._below(signed))
+        code = [*(Pending(*self.index.order(id)) for id in unmerged if id not in batch), *batch.values()]
         try:
-            combination = Combination.of(self.project, base, code if len(code) > 1 else [])
+            combination = Combination.of(self.project, base, code if len(batch) > 1 else [])
             culprit, why = combination.breaker(self.workspaces, self.on_progress) or (None, "")
         except SowloopError as error:
             yield from (signed.outcome(error) for signed in waiting)
@@ -176,7 +212,10 @@ class _DecisionBatch:
 
     def _approve(self, signed: _SignedChoice) -> Decision:
         project, proposal, item = self.project, signed.proposal, signed.proposal.order.item
-        onto = project.base(self.settings.branch)
+        early = self._out_of_order(signed)
+        if early:
+            raise early
+        onto = pending_base(self.index, project.base(self.settings.branch), proposal.order.start.base.stack)
         tree, rechecked = self._tree_to_land(signed, onto)
         # Checks take time, in which the item may have been edited, a seal revoked or a state moved.
         self._refresh(current_project_files(project, self.settings, fetch=False, known=self.project_files))
@@ -189,7 +228,9 @@ class _DecisionBatch:
         edits = Edits(project, onto.commit, "pending" if self.protected else where)
         edits.plan(self.index, proposal, signed.deltas, self.project_files.items[item])
         code = with_governed(project, tree, onto.commit)
-        made = commit(project, approval_message(proposal), code, onto.commit, edits.committed)
+        supplied = proposal.order.start.supplied
+        author = supplied.author if supplied else ""
+        made = commit(project, approval_message(proposal), code, onto.commit, edits.committed, author)
         if checkout:
             require_room(checkout, onto.commit, code if here else made)
         decision = Decision(

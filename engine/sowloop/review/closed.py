@@ -4,12 +4,12 @@ An item's checks leave the contract when it is closed, so nothing else would not
 stretch of the log, so that the cost of a verdict doesn't grow with history.
 """
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from sowloop.core.globs import matches
 from sowloop.core.records.evidence import Change
-from sowloop.core.records.kinds import Decision, WorkOrder
+from sowloop.core.records.kinds import Decision, Stacked, WorkOrder
 from sowloop.core.terms.check import ClosedGoal
 from sowloop.core.terms.contract import Contract
 from sowloop.log.index import LogIndex
@@ -20,15 +20,21 @@ RECENT_ITEMS = 100
 MAX_GOALS = 10
 
 
-def closed_goals(index: LogIndex, contract: Contract, change: Change) -> tuple[ClosedGoal, ...]:
-    """Return the goals that the change may touch: those of items that changed the same files, and then the newest."""
+def closed_goals(
+    index: LogIndex, contract: Contract, change: Change, stack: Sequence[Stacked] = ()
+) -> tuple[ClosedGoal, ...]:
+    """Return the goals that the change may touch: those of items that changed the same files, and then the newest.
+
+    The items of its `stack` count as closed, since they will be before it lands.
+    """
     if not change.changed:
         return ()
     loader, changed = WitnessLoader(index.project.blobs), set(change.changed)
     near: list[ClosedGoal] = []
     far: list[ClosedGoal] = []
     commands = {check.run for check in contract.checks}
-    for order in islice(_closed_lately(index), RECENT_ITEMS):
+    below = (index.order(each.proposal)[1] for each in reversed(stack))
+    for order in islice(chain(below, _closed_lately(index)), RECENT_ITEMS):
         terms = order.start.terms
         if contract.sow.grants.unsandboxed and not terms.item_seal:
             continue  # anyone may have written its command, which would run on the host

@@ -8,9 +8,9 @@ from sowloop.core.markup import as_subject, for_forge
 from sowloop.core.paths import is_governed
 from sowloop.core.text import one_line
 from sowloop.review.queue import Pending
-from sowloop.store.git import ENGINE_IDENTITY, terminated
+from sowloop.store.git import ENGINE_IDENTITY, Git, terminated
 from sowloop.store.project import Project
-from sowloop.store.trees import FILE
+from sowloop.store.trees import FILE, Conflict
 
 MAX_SUBJECT = 120
 
@@ -40,17 +40,37 @@ def approval_message(proposal: Pending) -> str:
     )
 
 
-def commit(project: Project, message: str, tree: str, parent: str, blobs: Mapping[str, str]) -> str:
-    """Make a commit of the tree with these blobs at these paths, and return its id. No branch is moved."""
+def commit(project: Project, message: str, tree: str, parent: str, blobs: Mapping[str, str], author: str = "") -> str:
+    """Make a commit of the tree with these blobs at these paths, and return its id. No branch is moved.
+
+    `author` is `NAME <EMAIL>`. Without one, the commit is the user's.
+    """
     with tempfile.TemporaryDirectory(dir=project.state) as folder:
         git = project.git.having(GIT_INDEX_FILE=Path(folder, "index"))
         if blobs:
             git.run("read-tree", tree)
             git.run("update-index", "-z", "--index-info", stdin=index_rows(blobs))
             tree = git.line("write-tree")
-        if git.attempt("var", "GIT_COMMITTER_IDENT").returncode:
-            git = git.having(**ENGINE_IDENTITY)
+        git = _as_someone(git)
+        name, _, email = author.removesuffix(">").rpartition(" <")
+        if name:
+            git = git.having(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
         return git.line("commit-tree", "-p", parent, tree, stdin=message.encode())
+
+
+def merge_commit(project: Project, first: str, second: str) -> str:
+    """Make a commit that merges two others and adds nothing, and return its id. Raises Conflict."""
+    trees = project.trees
+    tree, *conflicts = next(trees.merges_of((first, second))) or ("", "their histories")
+    if conflicts:
+        raise Conflict(tuple(conflicts))
+    project.git.run("unpack-objects", "-q", stdin=trees.pack(tree, f"{first}^{{tree}}"))
+    message = "Merge the approved changes that the next one is built on"
+    return _as_someone(project.git).line("commit-tree", "-p", first, "-p", second, "-m", message, tree)
+
+
+def _as_someone(git: Git) -> Git:
+    return git.having(**ENGINE_IDENTITY) if git.attempt("var", "GIT_COMMITTER_IDENT").returncode else git
 
 
 def index_rows(blobs: Mapping[str, str]) -> bytes:

@@ -13,6 +13,10 @@ from sowloop.log.index import LogIndex
 from sowloop.review.staleness import Current
 
 MAX_REASON = 4000
+_RETURNED: dict[str | None, str] = {
+    "checks": "no longer passed on the branch",
+    "stack": "was built on a proposal that is gone",
+}
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,8 @@ def fate_of(index: LogIndex, proposal: Pending, current: Current | None = None) 
             if why:
                 return Fate("stale", f"is stale, and can't be approved: {why}", last)
             failed = last and last.ruling and not holds(order.ruling, last.ruling)
-            fails = failed and last and current and current.base and current.base.tree == last.base.tree
+            tip = current and current.base
+            fails = failed and last and tip and (tip.tree == last.base.tree or tip.commit == last.base.commit)
             return Fate("open", "awaits a decision", last, bool(fails))
         decisions = [entry.body for entry in index.entries(Decision, item=order.item)]
     for decision in decisions:
@@ -121,9 +126,9 @@ def fate_of(index: LogIndex, proposal: Pending, current: Current | None = None) 
             if current and progress.landed and progress.landed.proposal == id and order.item in current.undone:
                 return _reverted(order.item, where, current)
             return Fate("approved", f"was approved{part}, as {where}", last)
-    if last and last.conflicts:
-        conflicts = abbreviate(last.conflicts)
-        return Fate("returned", f"no longer merged ({conflicts}), and went back to the loop to be redone")
+    if last and last.lapses:
+        why = _RETURNED.get(last.returned) or f"no longer merged ({abbreviate(last.conflicts)})"
+        return Fate("returned", f"{why}, and went back to the loop to be redone")
     return Fate("superseded", "gave way to a later run of the item")
 
 

@@ -12,6 +12,7 @@ from sowloop.core.text import abbreviate
 from sowloop.log.writer import LogWriter
 from sowloop.review.closed import closed_goals
 from sowloop.review.queue import Pending
+from sowloop.review.stack import merge_work
 from sowloop.store.project import Project
 from sowloop.store.trees import Conflict
 from sowloop.store.witness_loader import WitnessLoader
@@ -22,9 +23,7 @@ from sowloop.workspace.manager import WorkspaceManager
 
 def merge(project: Project, proposal: Pending, onto: str) -> str:
     """Merge the proposal's code onto a tree, and return the result. Raises Conflict."""
-    order, trees = proposal.order, project.trees
-    deliverable = WitnessLoader(project.blobs).deliverable(trees, order.start.base, order.evidence.change)
-    return trees.merge(order.start.base.tree, onto, deliverable)
+    return merge_work(project, proposal.order, onto)
 
 
 def send_back(writer: LogWriter, proposal: Pending, onto: Base, conflict: Conflict) -> Entry:

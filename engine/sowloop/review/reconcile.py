@@ -7,13 +7,16 @@ from contextlib import suppress
 from sowloop.core.encoding import digest
 from sowloop.core.errors import BadEvidence
 from sowloop.core.records.entry import Entry
-from sowloop.core.records.kinds import Base, Decision, Landing, Merged
+from sowloop.core.records.kinds import Base, Decision, Landing, Merged, Recheck
 from sowloop.core.records.warrant import Choice, Warrant
+from sowloop.core.terms.contract import RULES
 from sowloop.log.writer import LogWriter
 from sowloop.review import landing
 from sowloop.review.edits import close_untracked
 from sowloop.review.queue import Pending
 from sowloop.review.recheck import merge, send_back
+from sowloop.review.stack import stacked_tree, unlanded
+from sowloop.review.staleness import Current
 from sowloop.store.git import GitFailed
 from sowloop.store.project import Project
 from sowloop.store.project_files import read_project_files
@@ -21,12 +24,13 @@ from sowloop.store.trees import Conflict
 from sowloop.store.upstream import upstream_of
 
 
-def reconcile(writer: LogWriter, branch: str) -> list[Entry]:
-    """Finish an approval that a crash cut short, log those that were merged, and send back what no longer merges.
+def reconcile(writer: LogWriter, current: Current) -> list[Entry]:
+    """Finish an approval that a crash cut short, log those that were merged, and send back what must be redone.
 
-    Returns the records that say so. While an approval is under way it does nothing.
+    That is what no longer merges, and what is built on a proposal that is gone. Returns the records that say so. While
+    an approval is under way it does nothing.
     """
-    project = writer.project
+    project, branch = writer.project, current.settings.branch
     with landing.deciding(project, wait=False) as alone:
         if not alone:
             return []
@@ -36,11 +40,10 @@ def reconcile(writer: LogWriter, branch: str) -> list[Entry]:
                 return []
         onto, seen = project.base(branch), project.cache / "reconciled"
         entries = list(_purged(writer, onto))
-        if seen.exists() and seen.read_text() == _cache_key(writer, onto):
-            return entries
-        entries += [*_merged(writer, branch, onto), *_conflicting(writer, onto)]
-        seen.write_text(_cache_key(writer, onto))
-        return entries
+        if not (seen.exists() and seen.read_text() == _cache_key(writer, onto)):
+            entries += [*_merged(writer, branch, onto), *_conflicting(writer, onto)]
+            seen.write_text(_cache_key(writer, onto))
+        return [*entries, *_unfounded(writer, current, onto)]
 
 
 def _cache_key(writer: LogWriter, onto: Base) -> str:
@@ -107,18 +110,32 @@ def _purged(writer: LogWriter, onto: Base) -> Iterator[Entry]:
             yield send_back(writer, proposal, onto, Conflict(changed))
 
 
-def _conflicting(writer: LogWriter, onto: Base) -> Iterator[Entry]:
-    project = writer.project
+def _unfounded(writer: LogWriter, current: Current, onto: Base) -> Iterator[Entry]:
     with writer.index as index:
-        behind = sorted((each.index, each.id) for each in index.state.proposals.values() if each.base != onto.tree)
+        stacked = sorted((each for each in index.state.proposals.values() if each.stack), key=lambda each: each.index)
+    for proposal in filter(current.unfounded, stacked):
+        record = Recheck(proposal=proposal.id, item=proposal.terms.item, base=onto, rules=RULES, returned="stack")
+        yield writer.append(record)
+
+
+def _conflicting(writer: LogWriter, tip: Base) -> Iterator[Entry]:
+    project, trees = writer.project, writer.project.trees
+    with writer.index as index:
+        coded = (each for each in index.state.proposals.values() if any(d.kind == "code" for d in each.deltas))
+        behind = sorted((each.index, each.id) for each in coded if each.base != tip.tree)
     for _, id in behind:  # one at a time, or a daemon's memory would grow with the queue
         proposal = Pending(*index.order(id))
         base, changed = proposal.order.start.base, proposal.order.evidence.change.changed
-        # Only a path that both sides changed is worth a merge here. An approval finds the rarer conflicts.
+        with index:
+            if any(index.state.standing(below) == "gone" for below in base.stack):
+                continue
+            stack = unlanded(index.state, base.stack)
+        # Only a path that both sides changed is worth a merge here. A recheck finds the rarer conflicts.
         try:
-            if set(project.trees.changed(project.trees.without_governed(base.commit), onto.tree)).intersection(changed):
-                merge(project, proposal, onto.tree)
+            moved = trees.changed(trees.without_governed(base.commit), tip.tree)
+            if stack or set(moved).intersection(changed):
+                merge(project, proposal, stacked_tree(index, tip.tree, stack))
         except Conflict as conflict:
-            yield send_back(writer, proposal, onto, conflict)
+            yield send_back(writer, proposal, tip, conflict)
         except (BadEvidence, GitFailed):
             continue  # the queue or an approval says that it is damaged, and the loop has other work

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from sowloop.core.errors import BadEvidence, BadUsage, MachineFault
 from sowloop.core.globs import matches
-from sowloop.core.records.kinds import Base, Terms, WorkOrder
+from sowloop.core.records.kinds import Base, Stacked, Terms, WorkOrder
 from sowloop.core.rules.independent import GRADE
 from sowloop.core.state.authority import Authorised, Authority, Refused
 from sowloop.core.state.fold import Proposal
@@ -71,6 +71,29 @@ class Current:
 
     def stale(self, proposal: Proposal) -> str | None:
         """Return why the proposal can't be approved now, or None if it can."""
+        return self._objection(proposal) or self.unfounded(proposal)
+
+    def unfounded(self, proposal: Proposal) -> str | None:
+        """Return what has become of a proposal below this one, if that is the only thing against it."""
+        if not proposal.stack or self._objection(proposal):
+            return None
+        with self.index:  # not kept in `_answers`, since the loop replaces proposals between two scans
+            lapsed = ((below.item, self.lapsed(below)) for below in proposal.stack)
+            return next((f"it is built on a proposal of {item} that {why}" for item, why in lapsed if why), None)
+
+    def lapsed(self, below: Stacked) -> str | None:
+        """Return why no work may stand on a proposal any more, as the end of "a proposal that ...". Hold the lock."""
+        state, source = self.index.state, self.authority.project_files.items.get(below.item)
+        standing, terms = state.standing(below), state.progress(below.item).terms
+        if standing == "open":
+            return "is stale" if self._objection(state.proposals[below.proposal]) else None
+        if standing == "gone":
+            return "was declined or redone"
+        if standing == "pending" and source and source.form and terms:
+            return "is no longer wanted" if source.form.status == "dropped" or self.rewritten(source, terms) else None
+        return "is no longer on the branch" if below.item in self.undone else None
+
+    def _objection(self, proposal: Proposal) -> str | None:
         if proposal.id not in self._answers:
             try:
                 with self.index:
@@ -131,7 +154,7 @@ class Current:
             return []
         order = self._order(proposal)
         tree = self._loader.deliverable(trees, order.start.base, order.evidence.change)
-        start = trees.graft(tree, then, order.evidence.change.edited)
+        start = trees.graft(tree, order.start.base.tree, order.evidence.change.edited)
         return list(trees.changed(tree, as_stored(trees, base.tree, start, tree).tree))
 
     def _order(self, proposal: Proposal) -> WorkOrder:

@@ -19,8 +19,10 @@ from sowloop.core.terms.contract import Contract
 from sowloop.executor.job import Job
 from sowloop.executor.local import OpenExecutor
 from sowloop.log.writer import LogWriter, authority_over, log_seals, restore_hidden
+from sowloop.pipeline.carrying import rebuilt
 from sowloop.pipeline.order import FAULTS
 from sowloop.review.reconcile import reconcile
+from sowloop.review.staleness import Current
 from sowloop.scheduler.control import Listener, LoopControl
 from sowloop.scheduler.maintenance import Maintenance
 from sowloop.scheduler.notify.alerts import Alerts
@@ -32,7 +34,7 @@ from sowloop.settings import Settings
 
 MAX_FAULTS = 3  # in a row; one may be the item's, but that many are the machine's
 _OWN_KINDS = {"started", "step", "work_order", "refusal", "unwitnessed"}  # the loop knows what follows from these
-_UNTIL_A_RUN_ENDS = ("max_proposals", "budget_reserved")
+_UNTIL_A_RUN_ENDS = ("max_proposals", "budget_reserved", "after")
 
 
 class Scheduler:
@@ -172,7 +174,8 @@ class Scheduler:
         if restored:
             self.listener.notice(f"restored {', '.join(restored)} in sow/hidden/")
             settings, project_files = self.sources.read()
-        for entry in (*self.job_pool.salvage(settings), *reconcile(self.writer, settings.branch)):
+        current = Current(authority_over(project_files, self.index), self.index, settings, self.clock())
+        for entry in (*self.job_pool.salvage(settings), *reconcile(self.writer, current)):
             self.listener.recorded(entry)
         with self.index as index:
             self.scan = scan = BacklogScan(authority_over(project_files, index), index, settings, self.clock())
@@ -220,10 +223,6 @@ class Scheduler:
         self.job_pool.executor(settings).reach(lambda: self.control.stop)
         if self.control.stop:
             return True
-        base = scan.resolve_base(name)
-        if base.commit != self._kept:
-            project.keep(base.commit)
-            self._kept = base.commit
         # Under the log's lock, so that no revocation or pause can come between the look and the start.
         with self.index as index:
             at = self.clock()
@@ -238,6 +237,11 @@ class Scheduler:
             spend = self.job_pool.spend(sow, day)
             if budget.day_spent(spend.spent):
                 return True  # by runs that have yet to end; the scan after them will say so
+            base = scan.resolve_base(authorised.contract)
+            if base.commit != self._kept:
+                project.keep(base.commit)
+                self._kept = base.commit
+            redo = index.state.progress(name).under(authorised.terms, candidate.due).redo
             for text in authorised.texts:
                 project.blobs.put(text.encode())
             start = Started(
@@ -249,6 +253,7 @@ class Scheduler:
                 settings=digest(settings.model_dump_json().encode()),
                 day=day,
                 due=candidate.due,
+                supplied=rebuilt(index, authorised.contract, redo, base) if redo else None,
             )
             entry = self.writer.append(start)
             progress = index.state.progress(name)

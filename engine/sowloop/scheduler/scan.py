@@ -25,6 +25,7 @@ from sowloop.log.writer import authority_over
 from sowloop.pipeline.modes import validate_agents
 from sowloop.review.staleness import Current
 from sowloop.sandbox import open_sandbox
+from sowloop.scheduler.chains import Chains
 from sowloop.scheduler.control import is_alive
 from sowloop.scheduler.status import Hold, ItemStatus, StopRules, ended, occurrence, status_of
 from sowloop.settings import Settings, obstacle
@@ -114,9 +115,9 @@ class BacklogScan:
             rules = StopRules(self.index.state, self.settings, at or self.now, self._current.stale)
             return self._candidate(self.authority.project_files.items[name], rules)
 
-    def resolve_base(self, item: str) -> Base:
-        """Return the commit that work on the item starts from: the tip of the branch, whichever the item."""
-        return self.index.project.base(self.settings.branch)
+    def resolve_base(self, contract: Contract) -> Base:
+        """Return what a ready item starts from: the tip of the branch, with the proposals that it comes after."""
+        return self._chains.base(contract)
 
     def written(self, source: ParsedFile[Item]) -> datetime:
         """Return when an item was last edited. One that is only on a remote branch dates from its SOW's seal."""
@@ -134,7 +135,10 @@ class BacklogScan:
         over = self._ended(source, progress)
         if over:
             return Candidate(source, over)
-        stale = self._current.stale(state.proposals[progress.proposal]) if progress.proposal else None
+        proposal = state.proposals[progress.proposal] if progress.proposal else None
+        stale = self._current.stale(proposal) if proposal else None
+        if proposal and stale and self._current.unfounded(proposal):  # the loop sends it back, with its attempt
+            return Candidate(source, ItemStatus("waiting", "after", stale, progress.attempts))
         awaited = bool(progress.proposal) and not stale
         try:
             authorised, agent = self._authorise(source, at)
@@ -182,21 +186,18 @@ class BacklogScan:
         return authorised, agent
 
     def _holds(self, name: str, contract: Contract) -> Iterator[Hold]:
-        state, items = self.index.state, self.authority.project_files.items
-        for other in contract.item.after:
-            progress = state.progress(other)
-            over = self._ended(items[other], progress) if other in items else None
-            if progress.landed and other in self._current.undone:  # the revert may have taken its file too
-                yield Hold("after", f"it comes after {other}, whose change is no longer on the branch")
-            elif other in items and not (over and over.state == "done"):
-                dropped = ", which was dropped" if over and over.state == "dropped" else ""
-                yield Hold("after", f"it comes after {other}{dropped}")
+        state = self.index.state
+        yield from self._chains.holds(name, contract)
         position, item = Position(contract.ontology, state.knowledge), contract.item
         yield from (Hold(*hold) for hold in position.holding(name, item.sow, contract.sow.goal, item.advances))
 
     @cached_property
     def _current(self) -> Current:
         return Current(self.authority, self.index, self.settings, self.now)
+
+    @cached_property
+    def _chains(self) -> Chains:
+        return Chains(self._current, self._ended)
 
     @cached_property
     def _backlog(self) -> Backlog:

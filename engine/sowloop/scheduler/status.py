@@ -17,7 +17,7 @@ from sowloop.core.terms.budget import Budget
 from sowloop.core.terms.contract import Contract
 from sowloop.core.terms.schema import Item
 from sowloop.core.text import count
-from sowloop.settings import Settings
+from sowloop.settings import Settings, for_attempt
 
 State = Literal["ready", "running", "waiting", "review", "parked", "refused", "done", "dropped"]
 
@@ -99,7 +99,7 @@ def status_of(
     again = next(occurrences(cron, settings.zone, now), None) if cron else None
     if cron and not progress.parked and (due is None or (progress.settled and due == progress.due)):
         return ItemStatus("waiting", "schedule", f"it runs at {cron}", attempts, again)
-    parked = _parked(progress, authority.contract.sow.budget)
+    parked = _parked(progress, authority.contract.sow.budget, settings)
     if parked:
         return ItemStatus("parked", *parked, attempts, None if progress.parked in _FOR_A_PERSON else again)
     until = _cooldown(progress, settings)
@@ -122,7 +122,7 @@ def occurrence(
     if not cron:
         return None
     current = progress.under(authorised.terms)
-    over = current.settled or _parked(current, authorised.contract.sow.budget)
+    over = current.settled or _parked(current, authorised.contract.sow.budget, settings)
     if progress.due and (awaited or not over or current.parked in _FOR_A_PERSON):
         return progress.due
     # The minute in which it was written counts, since cron's unit is the minute.
@@ -186,7 +186,7 @@ class StopRules:
         return len(self.state.running) + sum(not each for each in void)
 
 
-def _parked(progress: Progress, budget: Budget) -> tuple[str, str] | None:
+def _parked(progress: Progress, budget: Budget, settings: Settings) -> tuple[str, str] | None:
     if progress.parked == "permission_asked" and progress.call == RATIFY and progress.tests and progress.terms:
         how = f"`sowloop retry {progress.terms.item} --allow {RATIFY}`, or give a `--note` to have them rewritten"
         return progress.parked, f"read the tests that another agent wrote, then {how}"
@@ -197,6 +197,10 @@ def _parked(progress: Progress, budget: Budget) -> tuple[str, str] | None:
         return "budget_spent", "it has spent its tokens or its money; `budget.usd` in the SOW sets the cap"
     if progress.attempts >= budget.attempts:
         return "attempts_spent", f"it has used its {count(progress.attempts, 'attempt')}"
+    if progress.repeated in settings.agents:
+        turns = (progress.attempts - 1, progress.attempts + 1)
+        if len({for_attempt(settings.agents, progress.repeated, turn) for turn in turns}) == 1:
+            return "repeating", "its agent left the same files and the same failure twice running"
     return None
 
 

@@ -61,9 +61,18 @@ class WitnessLoader:
         """Return a function that gives the recorded result of each run, for the verdict rules to call."""
         return recorded(evidence.runs, self.report)
 
+    def base(self, trees: Trees, base: Base) -> str:
+        """Rebuild a base's tree from its commit and any stacked proposals, trusting no cache. Raises BadEvidence."""
+        tree = trees.without_governed(base.commit)
+        if base.patch:
+            tree = trees.apply(tree, self.blobs.get(base.patch))
+            if tree != base.tree:
+                raise BadEvidence("blob", f"its stack gives tree {tree}, and the witness names {base.tree}")
+        return tree
+
     def deliverable(self, trees: Trees, base: Base, change: Change) -> str:
         """Rebuild the deliverable's tree from its base and patch, trusting no cache. Raises BadEvidence."""
-        start = trees.without_governed(base.commit)
+        start = self.base(trees, base)
         tree = trees.apply(start, self.blobs.get(change.patch))
         if tree != change.tree:
             raise BadEvidence("blob", f"the patch gives tree {tree}, and the witness names {change.tree}")

@@ -45,6 +45,7 @@ class RunEnvironment:
         start: The base with the item's files, where that is not simply the one written over the other.
         reuse_caches: Use the newest existing build caches instead of building them for this base. Set it for a base
             that is used only once, as in a recheck.
+        stacked: The base holds proposals that nobody has approved, so no other base may get the caches made on it.
         external: What a coordinator sent to a worker, which has no checkout to take it from.
     """
 
@@ -58,6 +59,7 @@ class RunEnvironment:
         start: str | None = None,
         *,
         reuse_caches: bool = False,
+        stacked: bool = False,
         external: ExternalContent | None = None,
     ) -> None:
         self.workspaces = workspaces
@@ -77,7 +79,7 @@ class RunEnvironment:
             workspaces.warn(gap)
         self._secrets = tuple(grants.variables(contract.sow.grants).items())
         self._services = ServiceProvider(workspaces, self.sandbox, contract.sow.services, self.cancel)
-        self._reuse_caches = reuse_caches
+        self._reuse_caches, self._stacked = reuse_caches, stacked
         self._installs: dict[str, Installed] = {}
         self._histories: dict[tuple[str, str], WorkspaceHistory] = {}
         self._stack = ExitStack()
@@ -92,7 +94,8 @@ class RunEnvironment:
         external: ExternalContent | None = None,
     ) -> Self:
         """Return the environment of the work order that this `started` record began."""
-        return cls(workspaces, contract, start.base.tree, start.terms.hidden, cancel, external=external)
+        base, hidden = start.base, start.terms.hidden
+        return cls(workspaces, contract, base.tree, hidden, cancel, stacked=bool(base.stack), external=external)
 
     def __enter__(self) -> Self:
         return self
@@ -149,6 +152,8 @@ class RunEnvironment:
         inputs = self._inputs(tree, denied_paths)
         if inputs not in self._installs:
             shared = self.workspaces.cache_entry("setup", inputs, self.conditions)
+            if self._stacked and not shared.exists():
+                shared = self.workspaces.cache_entry("setup", inputs, self.conditions, self.base)
             if inputs != self._inputs(self.base):
                 # An agent's code had a hand in this one, so no other work order may get it.
                 self._install(tree, self._stack.enter_context(self.workspaces.scratch()), denied_paths)
@@ -243,6 +248,8 @@ class RunEnvironment:
         if last and self._reuse_caches and self.trees.holds(_tree_of(last)):
             return last
         entry = family.with_name(f"{family.name}-{self.base}")
+        if self._stacked and not entry.exists():
+            entry = family.with_name(f"{family.name}_stacked-{self.base}")
         self.workspaces.cached(entry, partial(self._warm, last))
         return entry
 

@@ -20,7 +20,14 @@ MAX_COMMAND = 100_000  # bytes; Linux refuses one argument of 128 KiB
 
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _CHECK = parameters(id="A short name.", run="A shell command that fails until the task is done.")
-_ITEM = parameters(("checks",), title="One line.", task="What to do.", checks={"type": "array", "items": _CHECK})
+_ITEM = parameters(
+    ("checks", "id", "after"),
+    title="One line.",
+    task="What to do.",
+    checks={"type": "array", "items": _CHECK},
+    id="A short name, for `after` in the other entries.",
+    after=_TEXTS,
+)
 _STATE = parameters(dimension="Its name.", state="The state that it has reached.")
 _PROCEDURE = parameters(("traps",), question="What it answers.", steps=_TEXTS, traps=_TEXTS)
 _CONSTRAINT = parameters(
@@ -40,7 +47,8 @@ _PROPOSALS = {
 }
 _PROPOSE = Move(
     "propose",
-    "Propose follow-up work, a change of state, or something for later runs to know. An owner decides on each.",
+    "Propose follow-up work, a change of state, or something for later runs to know. An owner decides on each."
+    " To split a task that is too large, change no file, give its parts as `backlog`, and finish.",
     parameters(tuple(_PROPOSALS), **_PROPOSALS),
     essential=True,
 )

@@ -95,13 +95,14 @@ class Change(Record):
 
 
 class Conduct(Record):
-    """How the agent's run went. Nothing here can raise a verdict."""
+    """How the agent's run went. Nothing here can have code proposed or accepted."""
 
     stop: Stop | None = None  # null if no agent ran
     halt: Halt | None = None
     asked: Literal["agent_asked", "permission_asked"] | None = None
     message: str = ""  # the question, the fault or the summary
     summary: str = ""  # the agent's own account of its work; `message` may hold the engine's words
+    planned: bool = False  # it changed nothing, and its outbox holds a valid plan
     dispute: str = ""  # why the agent holds the independent tests to be wrong
     call: str = ""  # what `retry --allow` must name, after `permission_asked`
     retry_at: Time | None = None  # when a usage limit resets
@@ -170,6 +171,7 @@ class Evidence(Record):
     change: Change
     conduct: Conduct = Conduct()
     closed: tuple[ClosedGoal, ...] = ()
+    parts: tuple[str, ...] = ()  # the items of the item's approved plan that are done, once none is left to do
     setup: Run | None = None  # on the base
     runs: tuple[Run, ...] = ()  # in the order that they were asked for
     flags: tuple[Flag, ...] = ()

@@ -36,11 +36,29 @@ class Terms(Record):
     ontology: tuple[tuple[str, Digest], ...] = ()  # each file in force, and its text
 
 
+class Stacked(Record):
+    """A proposal that other work is built on."""
+
+    item: str
+    proposal: Digest
+
+
 class Base(Record):
-    """The commit that work starts from."""
+    """The commit that work starts from, with any proposals that are stacked on it."""
 
     commit: GitId
-    tree: GitId  # the commit's, without the governed paths
+    tree: GitId  # the commit's, without the governed paths, and with the code of the `stack`
+    stack: tuple[Stacked, ...] = ()  # every proposal below the work, bottom first
+    patch: Digest | None = None  # an evidence blob: all that the stack changes in the commit's tree
+
+
+class Supplied(Record):
+    """A deliverable that exists before its work order starts, so that no agent makes it."""
+
+    patch: Digest  # a private blob: the change from the base
+    rebuilds: Digest | None = None  # the proposal whose work it is, on an earlier base
+    commit: GitId | None = None  # where it came from, if from outside the loop
+    author: str = ""  # of that commit, as `NAME <EMAIL>`
 
 
 class Delta(Record):
@@ -105,6 +123,7 @@ class Started(Body):
     settings: Digest
     day: date  # in the configured zone: the day whose budget it spends
     due: Time | None = None  # which occurrence of a recurring item
+    supplied: Supplied | None = None
 
 
 class WorkOrder(Body):
@@ -123,9 +142,14 @@ class WorkOrder(Body):
         """The name of the item that was attempted."""
         return self.start.terms.item
 
+    @property
+    def uses_attempt(self) -> bool:
+        """Whether it counts against the item's attempts and the day's. Work that was supplied never does."""
+        return self.ruling.uses_attempt and not self.start.supplied
+
 
 class Recheck(Body):
-    """A proposal's code, merged onto a moved branch and judged again. With conflicts, it goes back to the loop."""
+    """A proposal's code, merged onto a moved branch and judged again; or its return to the loop, to be redone."""
 
     KIND = "recheck"
     proposal: Digest
@@ -135,6 +159,12 @@ class Recheck(Body):
     evidence: Evidence | None = None
     rules: Ordinal
     ruling: Ruling | None = None
+    returned: Literal["checks", "stack"] | None = None  # it no longer passes, or a proposal below it is gone
+
+    @property
+    def lapses(self) -> bool:
+        """Whether the proposal leaves the queue, and goes back to the loop."""
+        return bool(self.conflicts or self.returned)
 
 
 class Landing(Record):

@@ -34,6 +34,9 @@ TABLE = {
     "already_met": VerdictRow(
         "escalated", "propose", "every goal already passes on the base", agent_ran=False, uses_attempt=False
     ),
+    "parts_done": VerdictRow(
+        "escalated", "propose", "the parts of its plan are done", agent_ran=False, uses_attempt=False
+    ),
     "interrupted": VerdictRow("escalated", "resume", "the run was interrupted", uses_attempt=False, suspends=True),
     "cancelled": VerdictRow("escalated", "park", "the run was cancelled", uses_attempt=False),
     "agent_fault": VerdictRow(
@@ -45,6 +48,7 @@ TABLE = {
     "agent_asked": VerdictRow("escalated", "park", "the agent asked for a human"),
     "permission_asked": VerdictRow("escalated", "park", "the agent needs an owner's permission", suspends=True),
     "step_failed": VerdictRow("rejected", "retry", "a step of its mode failed"),
+    "plan_proposed": VerdictRow("escalated", "propose", "the agent proposes to split it into smaller items"),
     "no_change": VerdictRow("rejected", "retry", "it changed nothing"),
     "goal_failed": VerdictRow("rejected", "retry", "a goal is not met"),
     "guard_failed": VerdictRow("rejected", "retry", "a guard got worse"),

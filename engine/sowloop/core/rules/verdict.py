@@ -37,6 +37,8 @@ def decide(contract: Contract, evidence: Evidence, observe: Observe, *, merged: 
     early = decide_on_base(contract, evidence.setup, observe)
     if early and not (merged and early.reason == "already_met"):
         return early
+    if evidence.parts and not merged and needs_no_more(contract, observe):
+        return _ruling("parts_done", unrun)
     # Before the returns below, so that judging an unchanged tree makes the runs that qualify the writer's tests.
     qualified = independent.qualify(contract, evidence.independent, observe)
     if change.leaked:
@@ -52,7 +54,7 @@ def decide(contract: Contract, evidence: Evidence, observe: Observe, *, merged: 
     if mode and not mode.walked(conduct.steps):
         return _ruling("step_failed", unrun)
     if not change.edited and not merged:
-        return _ruling("no_change", unrun)
+        return _ruling("plan_proposed" if conduct.planned else "no_change", unrun)
     grader = Grader(contract, change, observe)
     if contract.needs_test_writer and not merged:
         ruling = _decide_with_test_writer(grader, evidence, qualified, observe)
@@ -75,6 +77,12 @@ def decide_on_base(contract: Contract, setup: Run | None, observe: Observe) -> R
     if goals and all(goals) and not contract.item.new_tests and contract.validation != "human":
         return _ruling("already_met", grades)
     return None
+
+
+def needs_no_more(contract: Contract, observe: Observe) -> bool:
+    """Say whether an item whose parts are done has no goal of its own that still fails."""
+    observe = matched(contract, observe)
+    return all(on_base(observe, check).green for check in contract.checks if check.role == "goal")
 
 
 def holds(original: Ruling, merged: Ruling) -> bool:
@@ -222,6 +230,8 @@ def _ruling(reason: str, grades: Iterable[Grade], paths: Iterable[str] = ()) -> 
 
 def earned(item: str, contract: Contract, change: Change, ruling: Ruling) -> Iterator[Delta]:
     """Yield the deltas that follow from the work itself. The auditor works them out again."""
+    if ruling.reason == "plan_proposed":
+        return
     if change.changed:
         yield Delta(kind="code", action="apply", value=change.patch)
     if not contract.item.schedule:

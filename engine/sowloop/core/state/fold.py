@@ -5,6 +5,7 @@ record before it writes it, and the auditor after it reads it.
 """
 
 from datetime import date
+from typing import Literal
 
 from msgspec import field
 
@@ -14,7 +15,8 @@ from sowloop.core.errors import BadEvidence
 from sowloop.core.records import kinds
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.keyring import Keyring
-from sowloop.core.records.kinds import Delta, Started, Terms
+from sowloop.core.records.kinds import Delta, Stacked, Started, Terms
+from sowloop.core.records.ruling import TABLE
 from sowloop.core.records.warrant import Choice, Release, Seal, Warrant
 from sowloop.core.state.authority import Sealed, sow_file
 from sowloop.core.state.knowledge import Knowledge
@@ -23,6 +25,9 @@ from sowloop.core.state.tables import Running, Tables, in_memory
 from sowloop.core.usage import Usage
 
 _UNTOUCHED = Progress()
+
+Standing = Literal["open", "pending", "landed", "gone"]
+"""A proposal awaits a decision; or is approved, and awaits a merge; or is on the branch; or never will be."""
 
 
 class Proposal(Record):
@@ -33,6 +38,8 @@ class Proposal(Record):
     start_index: int
     base: GitId  # the tree that it was judged on
     commit: GitId  # and that tree's commit
+    stack: tuple[Stacked, ...] = ()  # the proposals that it is built on
+    plan: bool = False
     rules: int
     terms: Terms
     deltas: tuple[Delta, ...]
@@ -68,7 +75,19 @@ class ProjectState:
 
     def progress(self, item: str) -> Progress:
         """Return an item's progress, which is empty if the log has never named it."""
-        return self.items.get(item) or _UNTOUCHED
+        progress = self.items.get(item) or _UNTOUCHED
+        # What a stack kept from starting is tried again once a proposal of that stack has been decided or redone.
+        by_its_stack = progress.parked and progress.stack and not TABLE[progress.parked].agent_ran
+        if by_its_stack and any(below.proposal not in self.proposals for below in progress.stack):
+            return progress.replace(parked="")
+        return progress
+
+    def standing(self, below: Stacked) -> Standing:
+        """Return what has become of a proposal that other work is built on."""
+        if below.proposal in self.proposals:
+            return "open"
+        progress = self.progress(below.item)
+        return "gone" if progress.applied != below.proposal else "pending" if progress.pending else "landed"
 
     def tally(self, day: date, sow: str) -> DailyTotals:
         """Return what a SOW's items did and spent on one day."""
@@ -119,10 +138,14 @@ class ProjectState:
         item = start.terms.item
         if item in self.running:
             raise BadEvidence("ending", f"{item} starts again, and its last start has no ending")
+        for below in start.base.stack:
+            its = self.progress(below.item)
+            if below.item == item or below.proposal not in (its.proposal, its.pending and its.applied):
+                raise BadEvidence("authority", f"it is built on {below.proposal[:12]}, which is no open proposal")
         progress = self.progress(item)
+        self.items[item] = progress.started(start)
         if progress.proposal:
             del self.proposals[progress.proposal]
-        self.items[item] = progress.started(start)
         self.running[item] = Running(id=entry.id, index=entry.place.index, since=entry.place.time, start=start)
 
     def _end(self, entry: Entry, order: kinds.WorkOrder) -> None:
@@ -145,13 +168,15 @@ class ProjectState:
                 start_index=running.index,
                 base=start.base.tree,
                 commit=start.base.commit,
+                stack=start.base.stack,
+                plan=order.ruling.reason == "plan_proposed",
                 rules=order.rules,
                 terms=start.terms,
                 deltas=order.deltas,
             )
         tally, verdict = self.tally(start.day, start.terms.sow), order.ruling.verdict
         self.tallies[f"{start.day}/{start.terms.sow}"] = DailyTotals(
-            attempts=tally.attempts + order.ruling.uses_attempt,
+            attempts=tally.attempts + order.uses_attempt,
             ms=tally.ms + order.evidence.agent_ms,
             usage=tally.usage + order.evidence.usage,
             verdicts={**tally.verdicts, verdict: tally.verdicts.get(verdict, 0) + 1},
@@ -165,7 +190,7 @@ class ProjectState:
 
     def _recheck(self, recheck: kinds.Recheck) -> None:
         self._open(recheck.proposal, recheck.item)
-        if recheck.conflicts:
+        if recheck.lapses:
             del self.proposals[recheck.proposal]
             self.items[recheck.item] = self.progress(recheck.item).returned()
 
@@ -175,10 +200,17 @@ class ProjectState:
         chosen = self.chosen(proposal, choice)
         if decision.closed and not any(delta.action == "close" for delta in chosen):
             raise BadEvidence("decision", "it closes an item that the owner did not choose to close")
+        for below in proposal.stack if chosen else ():
+            if self.standing(below) in ("open", "gone"):
+                raise BadEvidence("decision", f"it is built on a proposal of {below.item} that has not been approved")
         del self.proposals[proposal.id]
         self.knowledge.decided(entry.place.index, proposal.id, decision, chosen)
         progress, landing = self.progress(decision.item), decision.landing
-        if any(delta.kind == "code" or delta.action == "close" for delta in chosen):
+        pending = landing.branch if landing and landing.pending else ""
+        parts = tuple(delta.target for delta in chosen if proposal.plan and delta.action == "add")
+        if parts:
+            progress = progress.planned(entry.id, parts, pending)
+        elif any(delta.kind == "code" or delta.action == "close" for delta in chosen):
             patch = next((delta.value for delta in chosen if delta.kind == "code"), None)
             landed = None
             if landing and patch:
@@ -189,8 +221,7 @@ class ProjectState:
                     parent=landing.parent,
                     index=entry.place.index,
                 )
-            pending = landing.branch if landing and landing.pending else ""
-            progress = progress.approved(entry.id, decision.closed, pending, landed)
+            progress = progress.approved(entry.id, proposal.id, decision.closed, pending, landed)
         else:
             progress = progress.declined(choice.reason)
         self.items[decision.item] = progress

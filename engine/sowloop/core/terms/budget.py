@@ -35,6 +35,7 @@ class Budget(ConfigModel):
     turns: PositiveInt = Field(100, description="Model calls through the engine, per attempt.")
     tokens: PositiveInt | None = Field(None, description="Per item.")
     usd: Cap = Field(None, description=f"Per item. Without it, {ITEM_USD}; `{UNLIMITED}` lifts the cap.")
+    stack: PositiveInt = Field(5, description="How many proposals may stand one on another. With 1, none does.")
     daily_attempts: PositiveInt | None = Field(None, description="For all of the SOW's items, per day.")
     daily_time: Seconds | None = Field(None, description="Of agents, per day.")
     daily_tokens: PositiveInt | None = Field(None, description="Per day.")

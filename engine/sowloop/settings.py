@@ -141,6 +141,11 @@ def for_attempt(agents: dict[str, Agent], first: str, attempt: int) -> str:
     return chain(agents, first, "retry_with")[: max(attempt, 1)][-1]
 
 
+def hands_over(agents: dict[str, Agent], first: str, attempt: int) -> bool:
+    """Say whether another agent makes the attempt after this one, or made the one before it."""
+    return for_attempt(agents, first, attempt - 1) != for_attempt(agents, first, attempt + 1)
+
+
 def check_address(text: str) -> str:
     """Return the text if it is HOST:PORT, and raise ValueError if not."""
     found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", text, re.ASCII)

@@ -107,11 +107,12 @@ class LogIndex:
             return self._read(*rows[0])
 
     def order(self, name: str) -> tuple[str, WorkOrder]:
-        """Return a work order and its id, given that id, its run's id, or an item whose last one it is."""
+        """Return a work order and its id, given that id, its run's id, or an item: its open proposal, or its last."""
         with self:
-            if name in self.state.items and not self.state.progress(name).last:
+            progress = self.state.progress(name)
+            if name in self.state.items and not progress.last:
                 raise BadUsage(f"{name} has no work order yet; see `sowloop status`")
-            entry = self.entry(self.state.progress(name).last or name)
+            entry = self.entry(progress.proposal or progress.last or name)
             if isinstance(entry.body, WorkOrder):
                 return entry.id, entry.body
             for found in self.entries(WorkOrder, item=entry.item or ""):

@@ -67,15 +67,7 @@ def _worth_judging_alone(attempt: Attempt, joined: Evidence) -> bool:
     if not any(grade.id == independent.GRADE and grade.reason for grade in ruling.checks):
         return ruling.verdict == "rejected" and not objection.proven(ruling)  # as when a linter fails on its file
     disputes = joined.conduct.dispute and joined.independent and joined.independent.seen
-    return independent.disputable(attempt.contract, joined) and bool(disputes or _is_last(attempt, joined))
-
-
-def _is_last(attempt: Attempt, evidence: Evidence) -> bool:
-    """Say whether the worker will get no further attempt after this one."""
-    budget = attempt.contract.sow.budget
-    with attempt.writer.index as index:
-        spent = index.state.progress(attempt.job.start.terms.item).spent + evidence.usage
-    return attempt.job.start.attempt >= budget.attempts or budget.item_spent(spent)
+    return independent.disputable(attempt.contract, joined) and bool(disputes or attempt.is_last(joined, ruling))
 
 
 def _judge(attempt: Attempt, executor: JobSteps, evidence: Evidence, standing: Objection | None) -> Evidence:
@@ -84,10 +76,10 @@ def _judge(attempt: Attempt, executor: JobSteps, evidence: Evidence, standing: O
     if attempt.contract.validation != "reviewer" or not _usable(attempt, evidence):
         return executor.judge(evidence)
     review = standing.against(attempt, _tree_of(attempt, evidence)) if standing else None
-    judged = executor.judge(evidence.replace(review=review, final=_is_last(attempt, evidence)))
+    judged = executor.judge(evidence.replace(review=review, final=attempt.is_last(evidence)))
     ruling = attempt.ruling_on(judged)
-    if objection.proven(ruling) and ruling.verdict == "rejected" and _is_last(attempt, judged):
-        return executor.judge(judged.replace(final=True))  # the review itself used up the budget
+    if objection.proven(ruling) and ruling.verdict == "rejected" and attempt.is_last(judged, ruling):
+        return executor.judge(judged.replace(final=True))  # the review used up the budget, or the failure repeats
     return judged
 
 

@@ -57,9 +57,12 @@ class SuppliedProducer:
     def produce(self, executor: JobSteps) -> AgentOutput:
         """Have the patched base described as a deliverable. A rebuild keeps all that its agent said of the work."""
         index, base = self.attempt.writer.index, self.attempt.job.start.base
-        tree = index.project.trees.apply(base.tree, index.project.blobs.get(self.supplied.patch))
-        if not self.supplied.rebuilds:
-            return executor.act(AgentRequest.for_tree(tree), self.attempt.evidence)
+        trees = index.project.trees
+        tree = trees.apply(base.tree, index.project.blobs.get(self.supplied.patch))
+        if not self.supplied.rebuilds:  # its author may never have had the item's own files
+            changed = trees.changed(base.tree, tree)
+            files = {path: data for path, data in self.attempt.contract.files.items() if path not in changed}
+            return executor.act(AgentRequest.for_tree(trees.write(tree, files)), self.attempt.evidence)
         earlier = index.order(self.supplied.rebuilds)[1]
         note = f"this is the work of {self.supplied.rebuilds[:12]}, rebuilt on a new base; no agent ran"
         finished = Finished.of(earlier, tree, self.attempt.contract, note)

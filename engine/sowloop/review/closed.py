@@ -57,4 +57,4 @@ def _closed_lately(index: LogIndex) -> Iterator[WorkOrder]:
         decisions = list(index.entries(Decision, span=range(index.size - RECENT_RECORDS, index.size)))
         items = [item for item in dict.fromkeys(entry.item for entry in reversed(decisions)) if item]
         closed = [item for item in items if index.state.progress(item).closed]
-    return (index.order(item)[1] for item in closed)
+    return (index.order(index.state.progress(item).applied or item)[1] for item in closed)

@@ -7,20 +7,22 @@ so that a tick's time is linear in the number of items.
 from datetime import UTC, datetime, timedelta
 
 from sowloop.core.encoding import digest
-from sowloop.core.errors import MachineFault, Problem
+from sowloop.core.errors import Denied, MachineFault, Problem
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.evidence import Halt
-from sowloop.core.records.kinds import MAX_TITLE, Refusal, Started, Unwitnessed
+from sowloop.core.records.kinds import MAX_TITLE, Base, Refusal, Started, Supplied, Unwitnessed
 from sowloop.core.schedule import end_of
-from sowloop.core.state.authority import sow_file
+from sowloop.core.state.authority import Authorised, sow_file
 from sowloop.core.state.fold import ProjectState, remark
 from sowloop.core.state.tables import Running
 from sowloop.core.terms.contract import Contract
 from sowloop.executor.job import Job
 from sowloop.executor.local import OpenExecutor
+from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter, authority_over, log_seals, restore_hidden
 from sowloop.pipeline.carrying import rebuilt
 from sowloop.pipeline.order import FAULTS
+from sowloop.pipeline.supplying import supplied_from
 from sowloop.review.reconcile import reconcile
 from sowloop.review.staleness import Current
 from sowloop.scheduler.control import Listener, LoopControl
@@ -30,6 +32,7 @@ from sowloop.scheduler.pool import JobPool, OrderMeter, Spend
 from sowloop.scheduler.ready_queue import ReadyQueue
 from sowloop.scheduler.scan import BacklogScan, Candidate
 from sowloop.scheduler.sources import Sources
+from sowloop.scheduler.submissions import UNMERGEABLE, Submission, withdraw
 from sowloop.settings import Settings
 
 MAX_FAULTS = 3  # in a row; one may be the item's, but that many are the machine's
@@ -49,6 +52,7 @@ class Scheduler:
         self.sources = Sources(writer.project)
         self.maintenance = Maintenance(writer, alerts, control.wake)
         self.scan: BacklogScan | None = None
+        self.only: Submission | None = None  # if set, nothing else is started
         self.problems: list[Problem] = []
         self.fault: Exception | None = None  # the first since `clear_faults`
         self._ready_queue = ReadyQueue()
@@ -73,7 +77,7 @@ class Scheduler:
             self._supervise()
             if self._out_of_date():
                 self._rescan()
-            if self.scan and self._may_start:
+            if self.scan and self._may_start and not self.only:
                 self._maintain(self.scan.settings)
             while self._may_start and not self._dispatch():
                 self._rescan()
@@ -182,9 +186,17 @@ class Scheduler:
             candidates, self._log_size = scan.candidates(), index.size
         self._until = end_of(scan.now.astimezone(UTC).date(), UTC)  # when a SOW may expire
         self.problems = sorted({*self.sources.problems, *scan.problems(candidates)})
+        self._withdraw_settled(scan, candidates)
         self._consider(scan, candidates)
         self.alerts.about(candidates, scan, whole=True)
         self._supervise()
+
+    def _withdraw_settled(self, scan: BacklogScan, candidates: list[Candidate]) -> None:
+        """Remove the submissions that have their answer, or whose item is no longer open."""
+        unended = {each.name for each in candidates if each.status.state not in ("done", "dropped")}
+        for name, submission in scan.submissions.items():
+            if name not in unended or submission.answer(self.index):
+                withdraw(self.index, submission)
 
     def _consider(self, scan: BacklogScan, candidates: list[Candidate]) -> None:
         for candidate in candidates:
@@ -196,7 +208,8 @@ class Scheduler:
                 self.listener.recorded(entry)
             if status.reason == "no_sandbox":
                 self.fault = self.fault or MachineFault(status.detail)
-            if status.state == "ready" and name not in self.job_pool and name not in self._faulted:
+            wanted = self.only in (None, candidate.submission)
+            if status.state == "ready" and wanted and name not in self.job_pool and name not in self._faulted:
                 item = candidate.source.valid()
                 self._ready_queue.add(name, item.sow, item.priority, scan.written(candidate.source))
 
@@ -235,13 +248,18 @@ class Scheduler:
                 return False
             sow, budget, day = authorised.terms.sow, authorised.contract.sow.budget, settings.day_of(at)
             spend = self.job_pool.spend(sow, day)
-            if budget.day_spent(spend.spent):
+            if budget.day_spent(spend.spent) and not candidate.submission:
                 return True  # by runs that have yet to end; the scan after them will say so
             base = scan.resolve_base(authorised.contract)
             if base.commit != self._kept:
                 project.keep(base.commit)
                 self._kept = base.commit
-            redo = index.state.progress(name).under(authorised.terms, candidate.due).redo
+            try:
+                supplied = _supplied(index, candidate, authorised, base)
+            except Denied as fault:
+                refusal = Refusal(item=name, reason=UNMERGEABLE, message=str(fault))
+                self.listener.recorded(self.writer.append(refusal))
+                return False
             for text in authorised.texts:
                 project.blobs.put(text.encode())
             start = Started(
@@ -253,7 +271,7 @@ class Scheduler:
                 settings=digest(settings.model_dump_json().encode()),
                 day=day,
                 due=candidate.due,
-                supplied=rebuilt(index, authorised.contract, redo, base) if redo else None,
+                supplied=supplied,
             )
             entry = self.writer.append(start)
             progress = index.state.progress(name)
@@ -262,6 +280,14 @@ class Scheduler:
         job = Job(run=entry.id, start=start, allowed=progress.allowed)
         self.job_pool.launch(job, settings, OrderMeter(budget, Spend(progress.spent), spend))
         return True
+
+
+def _supplied(index: LogIndex, candidate: Candidate, authorised: Authorised, base: Base) -> Supplied | None:
+    """Return the deliverable if it needs no agent. Raises Denied if a submitted commit can't be put on the base."""
+    if candidate.submission:
+        return supplied_from(index.project, base, candidate.submission.commit, candidate.submission.since)
+    redo = index.state.progress(candidate.name).under(authorised.terms, candidate.due).redo
+    return rebuilt(index, authorised.contract, redo, base) if redo else None
 
 
 def _log_obstacle(candidate: Candidate, writer: LogWriter) -> Entry | None:

@@ -184,7 +184,7 @@ class JobPool:
             try:
                 with self._writer.index as index:
                     if item not in index.state.running:  # the fault came after the witness
-                        return OrderResult(item, index.entry(index.order(item)[0]), fault)
+                        return OrderResult(item, index.entry(index.state.progress(item).last or ""), fault)
                 afresh = Pipeline(order.job, self._writer, order.executor, order.settings)
                 return OrderResult(item, afresh.salvage(str(fault)), fault)
             except FAULTS:

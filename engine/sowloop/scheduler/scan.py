@@ -28,6 +28,7 @@ from sowloop.sandbox import open_sandbox
 from sowloop.scheduler.chains import Chains
 from sowloop.scheduler.control import is_alive
 from sowloop.scheduler.status import Hold, ItemStatus, StopRules, ended, occurrence, status_of
+from sowloop.scheduler.submissions import Submission, submitted
 from sowloop.settings import Settings, obstacle
 from sowloop.store.clock import now
 from sowloop.store.project_files import current_project_files
@@ -81,6 +82,7 @@ class Candidate:
     agent: str = ""
     refusal: Refused | None = None
     due: datetime | None = None  # which occurrence of a recurring item
+    submission: Submission | None = None  # a commit that waits to be judged
 
     @property
     def name(self) -> str:
@@ -140,6 +142,8 @@ class BacklogScan:
         if proposal and stale and self._current.unfounded(proposal):  # the loop sends it back, with its attempt
             return Candidate(source, ItemStatus("waiting", "after", stale, progress.attempts))
         awaited = bool(progress.proposal) and not stale
+        submission = self.submissions.get(name)
+        submission = None if submission and submission.answer(self.index) else submission
         try:
             authorised, agent = self._authorise(source, at)
         except Refused as refusal:
@@ -148,9 +152,11 @@ class BacklogScan:
         contract = authorised.contract
         due = None
         if contract.item.schedule:
-            due = occurrence(authorised, state, self.written(source), settings, at, awaited=awaited)
-        holds = chain(self._holds(name, contract), rules.holds(name, contract))
-        found = status_of(name, authorised, state, holds, settings, at, due, awaited=awaited)
+            due = occurrence(authorised, state, self.written(source), settings, at, awaited=awaited or bool(submission))
+        holds = chain(self._holds(name, contract), rules.holds(name, contract, submitted=bool(submission)))
+        found = status_of(
+            name, authorised, state, holds, settings, at, due, awaited=awaited, submitted=bool(submission)
+        )
         if stale:
             detail = found.detail or "it is to be redone"
             cause = "" if stale == detail else f", since {stale}"
@@ -158,7 +164,7 @@ class BacklogScan:
         if found.reason in _EXPLAINED and progress.last:
             said = self.index.order(progress.last)[1].evidence.conduct.message
             found = replace(found, detail=f"{found.detail}: {said}") if said else found
-        return Candidate(source, found, authorised, agent, due=due)
+        return Candidate(source, found, authorised, agent, due=due, submission=submission)
 
     def problems(self, candidates: list[Candidate]) -> list[Problem]:
         """Return every fault in a file, once."""
@@ -190,6 +196,11 @@ class BacklogScan:
         yield from self._chains.holds(name, contract)
         position, item = Position(contract.ontology, state.knowledge), contract.item
         yield from (Hold(*hold) for hold in position.holding(name, item.sow, contract.sow.goal, item.advances))
+
+    @cached_property
+    def submissions(self) -> dict[str, Submission]:
+        """The commits that were submitted, by item."""
+        return submitted(self.index.project)
 
     @cached_property
     def _current(self) -> Current:

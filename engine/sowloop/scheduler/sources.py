@@ -7,6 +7,7 @@ import time
 from sowloop.core.errors import InvalidFile, Problem
 from sowloop.core.state.project_files import ParsedFile, ProjectFiles
 from sowloop.core.terms.schema import Item
+from sowloop.scheduler.submissions import folder_of
 from sowloop.settings import Settings
 from sowloop.store import idle
 from sowloop.store.idle import ABSENT, Stamp, stamp, stamps_in, terms_stamps, unsettled
@@ -18,7 +19,7 @@ FETCH_EVERY = 60  # seconds
 
 
 class Sources:
-    """The settings, the terms, the backlog and the branch's refs, with the stamps that their files had when read."""
+    """The settings, the terms, the backlog, the submissions and the branch's refs, with their stamps when read."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -36,7 +37,8 @@ class Sources:
         """Read the files again. Raises InvalidFile if there have never been valid settings."""
         # Stamps first: an edit that comes during the reading then shows as a change.
         self._terms, self._backlog = terms_stamps(self._root), stamps_in(f"{self._root}/backlog")
-        time.sleep(unsettled(self._terms, self._backlog))
+        submissions = {path: stamp(path) for path in [str(folder_of(self.project))]}
+        time.sleep(unsettled(self._terms, self._backlog, submissions))
         try:
             self.settings, self.problems = self.project.settings(), ()
         except InvalidFile as error:
@@ -47,7 +49,7 @@ class Sources:
         self._remote = upstream_of(git, branch) is not None
         names = (f"refs/heads/{branch}", f"refs/remotes/{branch}", "packed-refs", "reftable/tables.list")
         refs = git.line("rev-parse", *(word for name in names for word in ("--git-path", name))).split("\n")
-        self._refs = {path: stamp(path) for path in (os.path.join(self._root, ref) for ref in refs)}
+        self._refs = {path: stamp(path) for path in (os.path.join(self._root, ref) for ref in refs)} | submissions
         fetch = self._fetch_is_due()
         if fetch:
             self._fetched = time.monotonic()

@@ -17,7 +17,7 @@ from sowloop.core.terms.budget import Budget
 from sowloop.core.terms.contract import Contract
 from sowloop.core.terms.schema import Item
 from sowloop.core.text import count
-from sowloop.settings import Settings, for_attempt
+from sowloop.settings import Settings, hands_over
 
 State = Literal["ready", "running", "waiting", "review", "parked", "refused", "done", "dropped"]
 
@@ -79,10 +79,12 @@ def status_of(
     due: datetime | None = None,
     *,
     awaited: bool,
+    submitted: bool = False,
 ) -> ItemStatus:
     """Return the status of an item that has not `ended`. The first rule that applies is the answer.
 
-    `due` is the `occurrence` of a recurring item. `awaited` says that it has a proposal which is not stale.
+    `due` is the `occurrence` of a recurring item. `awaited` says that it has a proposal which is not stale, and
+    `submitted` that a commit waits to be judged, which takes no attempt and no turn of a schedule.
     """
     progress = state.progress(name)
     if name in state.running:
@@ -91,16 +93,16 @@ def status_of(
     if isinstance(authority, Authorised):
         progress = progress.under(authority.terms, due)
     attempts = progress.attempts
-    if awaited and proposal:
+    if awaited and proposal and not (submitted and isinstance(authority, Authorised)):
         return ItemStatus("review", "proposed", f"see `sowloop show {proposal[:12]}`", attempts)
     if isinstance(authority, Refused):
         return ItemStatus("refused", authority.reason, str(authority), attempts)
-    cron = authority.contract.item.schedule
+    cron = None if submitted else authority.contract.item.schedule
     again = next(occurrences(cron, settings.zone, now), None) if cron else None
     if cron and not progress.parked and (due is None or (progress.settled and due == progress.due)):
         return ItemStatus("waiting", "schedule", f"it runs at {cron}", attempts, again)
     parked = _parked(progress, authority.contract.sow.budget, settings)
-    if parked:
+    if parked and not submitted:
         return ItemStatus("parked", *parked, attempts, None if progress.parked in _FOR_A_PERSON else again)
     until = _cooldown(progress, settings)
     if until and until > now:
@@ -141,13 +143,16 @@ class StopRules:
     now: datetime
     stale: Callable[[Proposal], object] = lambda _: None  # why a proposal can no longer be approved, if it can't
 
-    def holds(self, name: str, contract: Contract) -> Iterator[Hold]:
-        """Yield each rule that keeps the item from starting."""
+    def holds(self, name: str, contract: Contract, *, submitted: bool = False) -> Iterator[Hold]:
+        """Yield each rule that keeps the item from starting. A `submitted` commit waits only where it costs money."""
         if name in self._paused:
             yield Hold("paused", f"it is paused; see `sowloop resume {name}`")
         if "" in self._paused:
             yield Hold("paused", "the loop is paused; see `sowloop resume`")
-        yield from self._daily(contract.item.sow, contract.sow.budget)
+        if not submitted or contract.needs_test_writer:
+            yield from self._daily(contract.item.sow, contract.sow.budget)
+        if submitted:
+            return
         if self._opening:
             yield Hold("hours", f"work starts only within {self.settings.hours}", self._opening)
         cap = self.settings.max_proposals
@@ -197,10 +202,8 @@ def _parked(progress: Progress, budget: Budget, settings: Settings) -> tuple[str
         return "budget_spent", "it has spent its tokens or its money; `budget.usd` in the SOW sets the cap"
     if progress.attempts >= budget.attempts:
         return "attempts_spent", f"it has used its {count(progress.attempts, 'attempt')}"
-    if progress.repeated in settings.agents:
-        turns = (progress.attempts - 1, progress.attempts + 1)
-        if len({for_attempt(settings.agents, progress.repeated, turn) for turn in turns}) == 1:
-            return "repeating", "its agent left the same files and the same failure twice running"
+    if progress.repeated in settings.agents and not hands_over(settings.agents, progress.repeated, progress.attempts):
+        return "repeating", "its agent left the same files and the same failure twice running"
     return None
 
 

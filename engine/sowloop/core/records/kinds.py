@@ -125,6 +125,11 @@ class Started(Body):
     due: Time | None = None  # which occurrence of a recurring item
     supplied: Supplied | None = None
 
+    @property
+    def from_outside(self) -> bool:
+        """Whether it judges a commit that was submitted. The item's open proposal stands until this one has another."""
+        return bool(self.supplied and not self.supplied.rebuilds)
+
 
 class WorkOrder(Body):
     """The witness of one attempt. It repeats its start, so that it can be read alone."""

@@ -143,9 +143,7 @@ class ProjectState:
             if below.item == item or below.proposal not in (its.proposal, its.pending and its.applied):
                 raise BadEvidence("authority", f"it is built on {below.proposal[:12]}, which is no open proposal")
         progress = self.progress(item)
-        self.items[item] = progress.started(start)
-        if progress.proposal:
-            del self.proposals[progress.proposal]
+        self._advance(item, progress.started(start))
         self.running[item] = Running(id=entry.id, index=entry.place.index, since=entry.place.time, start=start)
 
     def _end(self, entry: Entry, order: kinds.WorkOrder) -> None:
@@ -160,7 +158,7 @@ class ProjectState:
         # A cancel holds even if the run ended by itself in the same instant, or its engine was dead.
         if running.cancelled and not order.deltas:
             progress = progress.replace(parked="cancelled")
-        self.items[order.item] = progress
+        self._advance(order.item, progress)
         if order.deltas:
             self.proposals[entry.id] = Proposal(
                 id=entry.id,
@@ -181,6 +179,13 @@ class ProjectState:
             usage=tally.usage + order.evidence.usage,
             verdicts={**tally.verdicts, verdict: tally.verdicts.get(verdict, 0) + 1},
         )
+
+    def _advance(self, item: str, progress: Progress) -> None:
+        """Set an item's progress, and drop the proposal that it no longer names."""
+        replaced = self.progress(item).proposal
+        if replaced and replaced != progress.proposal:
+            del self.proposals[replaced]
+        self.items[item] = progress
 
     def _open(self, id: str, item: str) -> Proposal:
         proposal = self.proposals.get(id)

@@ -95,7 +95,7 @@ class Progress(Record):
         fresh, rebuilds = self.under(start.terms, start.due), start.supplied and start.supplied.rebuilds
         if rebuilds and rebuilds != fresh.redo:
             raise BadEvidence("budget", "it takes no attempt, as a rebuild of a proposal that has not been sent back")
-        replaced = (self.proposal or self.redo) and not rebuilds
+        replaced = (self.proposal or self.redo) and not start.supplied
         return fresh.replace(
             cost=self.cost.lost() if replaced else self.cost,
             stack=start.base.stack,
@@ -103,7 +103,7 @@ class Progress(Record):
             terms=start.terms,
             due=start.due,
             settled=False,
-            proposal=None,
+            proposal=fresh.proposal if start.from_outside else None,
             closed=None,
             landed=None,
             pending="",
@@ -123,6 +123,8 @@ class Progress(Record):
         failure = failure_of(order.start, change, ruling) if ruling.uses_attempt else self.failure
         again = order.start.agent if failure and failure == self.failure else ""
         settled = ruling.then == "propose" and not ruling.agent_ran and not order.deltas
+        parked = ruling.reason if ruling.then == "park" or interruptions >= MAX_INTERRUPTIONS else ""
+        stays = order.start.from_outside and not (parked or order.deltas)  # only an owner releases a parked item
         return self.replace(
             last=id,
             retries=(),
@@ -133,8 +135,8 @@ class Progress(Record):
             interruptions=interruptions,
             faults=self.faults + 1 if ruling.then == "wait" else 0,
             retry_at=conduct.retry_at,
-            parked=ruling.reason if ruling.then == "park" or interruptions >= MAX_INTERRUPTIONS else "",
-            call=conduct.call,
+            parked=self.parked if stays else parked,
+            call=self.call if stays else conduct.call,
             judged=id if ruling.uses_attempt else self.judged,
             kept=id if change.edited and not change.unstorable else self.kept,
             failure=failure,
@@ -142,7 +144,7 @@ class Progress(Record):
             redo=None if ruling.uses_attempt or ruling.then == "propose" else self.redo,
             free=self.free if rebuilt or not order.deltas else not charged,
             tests=self._tests_after(id, evidence),
-            proposal=id if order.deltas else None,
+            proposal=id if order.deltas else self.proposal,
             settled=settled,
         )
 

@@ -30,26 +30,12 @@ def test_a_retry_is_given_the_failure_and_the_work_so_far(world):
     assert ["hullo" in prompt for prompt in prompts(world)] == [False, True]
 
 
-def test_work_that_left_the_scope_is_not_carried_on(world):
-    world.sow(budget={"attempts": 2})
-    order = world.attempt(f'if [ "$SOWLOOP_ATTEMPT" = 1 ]; then touch src/begun stray; else {FIX}; fi')
-    assert (order.ruling.verdict, order.evidence.change.changed) == ("accepted", ("src/greeting.txt",))
-    assert "(stray)" in prompts(world)[1]
-
-
 def test_carried_work_follows_the_branch_and_a_narrower_scope(world):
     world.attempt("touch src/begun src/dropped")
     world.commit({"src/new.txt": "new\n"})
     world.sow(scope={"write": ["src/**"], "protect": ["src/dropped"]})
     order = world.attempt(f"test -f src/new.txt && {FIX}")
     assert (order.ruling.verdict, order.evidence.change.changed) == ("accepted", ("src/begun", "src/greeting.txt"))
-
-
-def test_carried_work_that_conflicts_is_left_behind(world):
-    world.attempt("touch src/begun; echo hullo > src/greeting.txt")
-    world.commit({"src/greeting.txt": "hallo\n"})
-    world.run("retry", "spell")
-    assert world.attempt(FIX).evidence.change.changed == ("src/greeting.txt",)
 
 
 def test_of_a_hidden_check_a_retry_learns_only_that_it_failed(world):

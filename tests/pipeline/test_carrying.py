@@ -12,6 +12,7 @@ def test_the_part_that_was_in_scope_is_kept(world):
     world.sow(budget={"attempts": 2})
     order = world.attempt(f"[ $SOWLOOP_ATTEMPT = 2 ] || {{ {FIX}; touch scratch.py; ln -s /etc src/out; }}")
     assert (reasons(world), order.evidence.change.changed) == (["out_of_scope", "contract_met"], ("src/greeting.txt",))
+    assert "(scratch.py, src/out)" in world.blob(order.evidence.conduct.context)
 
 
 def test_work_that_no_longer_merges_is_redone_from_what_does_and_the_patch_of_the_rest(world):

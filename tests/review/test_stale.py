@@ -104,6 +104,7 @@ KEEPING = {
 
 @pytest.mark.parametrize("how", [*UNDOING, *KEEPING])
 def test_done_is_true_of_the_branch(world, how):
+    world.sow(budget={"stack": 1})
     world.task("next", after=["spell"])
     world.commit({})
     world.attempt(FIX)
@@ -120,8 +121,8 @@ def test_done_is_true_of_the_branch(world, how):
 
 
 def test_a_revert_that_takes_the_items_file_too_still_holds_up_what_follows(world):
-    world.task("next", after=["spell"])
     world.attempt(FIX)
+    world.task("next", after=["spell"])
     world.run("approve", "spell")
     world.git("revert", "--no-edit", "HEAD")
     assert world.standing("next") == ("waiting", "after")
@@ -145,8 +146,8 @@ def test_later_work_on_the_same_lines_undoes_nothing_even_when_squashed(bare):
 
 def test_a_reverted_item_holds_up_what_follows_it_until_it_is_redone(world):
     world.commit({})
-    world.task("next", after=["spell"])
     world.attempt(FIX)
+    world.task("next", after=["spell"])
     world.run("approve", "spell")
     world.attempt(MAKE)
     world.git("revert", "--no-edit", "HEAD")

@@ -30,7 +30,7 @@ def test_a_commit_uses_no_attempt_replaces_the_proposal_only_if_it_passes_and_ke
     assert outcome(judge_commit(proposed.project, "spell", wrong).body) == ("rejected", "goal_failed")
     assert proposed.standing() == ("review", "proposed")
     judged = judge_commit(proposed.project, "spell", right)
-    assert [each["id"] for each in proposed.run("review", "--json").json] == [judged.id]
+    assert [each["id"] for each in proposed.run("proposals", "--json").json["proposals"]] == [judged.id]
     assert (proposed.status()["attempts"], proposed.standing("other")) == (1, ("ready", None))
     proposed.run("approve", "spell")
     assert proposed.git("log", "-1", "--format=%an <%ae>, %cn") == "Zoë Coder <zoe@example.org>, Owner"

@@ -263,7 +263,7 @@ def test_the_token_cap_stops_it_and_the_trace_says_whose_failure_that_is(tick, b
     order = tick(lambda turn: call("write_file", path=f"src/{turn}", content="\x1b[2J"), budget={"tokens": 300})
     assert (order.evidence.conduct.stop, len(model.requests)) == ("spend_limit", 3)
     text = bare.run("trace", "spell").out
-    assert "The failure lies in the loop" in text
+    assert "Look at when the agent stopped" in text
     assert "110 tokens, $0.0001" in text
     assert "\x1b" not in text + bare.run("trace", "spell", "--full").out
 

@@ -38,7 +38,7 @@ def shell(script, folder):
 
 
 def test_the_tutorial_runs(tmp_path):
-    assert "accepted contract_met" in shell("".join(blocks("docs/tutorial.md")), tmp_path)
+    assert "accepted: it meets its goal" in shell("".join(blocks("docs/tutorial.md")), tmp_path)
     assert "a + b" in (tmp_path / "calculator/src/calc.py").read_text()
 
 

@@ -25,7 +25,7 @@ def test_a_terminal_has_colour_unless_it_declines(world, variables, coloured):
     world.agent(FIX)
     with on_a_terminal(world, "tick", **variables) as terminal:
         shown = terminal.read()
-    assert "contract_met" in shown
+    assert "it meets its goal" in shown
     assert bool(COLOUR.search(shown)) == coloured
     assert ("spell, attempt 1: " in shown, "\x1b" in shown) == (variables != {"TERM": "dumb"},) * 2
 

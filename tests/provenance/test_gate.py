@@ -189,7 +189,7 @@ def test_a_fresh_clone_can_audit_and_gate(repo):
     repo.run("publish")
     repo.git("-C", clone, "fetch", "-q")
     assert reasons(repo, "two..", "--ref", f"origin/{BRANCH}", *owner, cwd=clone) == ["approved"]
-    assert "contract_met" in repo.run("log", cwd=clone).out
+    assert "accepted: it meets its goal" in repo.run("log", cwd=clone).out
     repo.run("replay", "one", cwd=clone)
 
 

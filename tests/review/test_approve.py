@@ -44,7 +44,7 @@ def test_only_the_chosen_deltas_are_applied(world):
     assert "no delta '9'" in untouched(world, "approve", "spell", "--only", "9", code=2)
     assert "no delta ''" in untouched(world, "approve", "spell", "--only", "", code=2)
     assert "without the code" in untouched(world, "approve", "spell", "--only", "2")
-    assert "1 of its 4 deltas" in world.run("approve", "spell", "--only", "backlog").out
+    assert "Taken: add the item wave" in world.run("approve", "spell", "--only", "backlog").out
     assert world.read("src/greeting.txt") == "helo\n"
     assert "status" not in world.read("backlog/spell.yaml")
     assert len(list(world.root.glob("backlog/wave-*.yaml"))) == 1

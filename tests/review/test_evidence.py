@@ -69,7 +69,7 @@ def test_a_dispute_shows_its_reason_and_the_tests_which_are_not_published(bare):
     night(bare, WRITES, f"echo hullo > src/greeting.txt; {objects}", attempts=2)
     sentence = "Fails 1 of 1 test that another agent wrote, which the worker had seen."
     shown = bare.run("show", "spell").out
-    assert in_order(shown, sentence, "It is British.", "suite::hello fails", "not part of the change", TEST, "+hullo")
+    assert in_order(shown, sentence, "suite::hello fails", "It is British.", "not part of the change", TEST, "+hullo")
     assert "tests by" not in shown  # the writer was paid in the first attempt
     assert "quince" not in bare.run("show", "spell", "--markdown").out
     bare.run("export", "spell", bare.folder / "bundle")

@@ -17,8 +17,8 @@ def test_it_fits_a_screen_and_puts_what_needs_a_person_first(loop):
         loop.task(f"next-{number}")
     screen = loop.run("status").out
     assert len(screen.splitlines()) <= 24
-    assert "2 work orders: 1 accepted, 1 escalated" in screen
-    assert re.search(r"Needs you\n  asks +parked +agent_asked .*Which \\x1b\[2J one\?", screen)
+    assert "2 work orders: 1 accepted, 1 left to you" in screen
+    assert re.search(r"Needs you\n  asks +parked +question .*Which \\x1b\[2J one\?", screen)
     assert "next-29" in loop.run("status", "--all").out
     assert loop.run("status", "--json", "--since", "1ms").json["recent"]["work_orders"] == 0
     assert "a duration" in loop.run("status", "--since", "yesterday", code=2).err

@@ -21,7 +21,7 @@ from sowloop.audit.findings import Finding
 from sowloop.audit.owner import audit_for_owner, verify_for_owner
 from sowloop.cli.options import FILE, PATH, command, id_argument, json_option, past
 from sowloop.cli.output import Styled, complain, say, say_json, say_next, say_table, show_footer
-from sowloop.cli.records import as_words
+from sowloop.cli.records import as_words, shown_id
 from sowloop.core.errors import BadUsage
 from sowloop.core.records.entry import KINDS, Entry
 from sowloop.core.records.kinds import Recheck, Sealing, Started, WorkOrder
@@ -84,7 +84,7 @@ def log_command(
     with index:
         if not index.size:
             raise BadUsage(f"there is no log in witnesses/; run `sowloop init` or, in a clone, `{_RESTORE}`")
-    entries = index.entries(_KINDS[kind] if kind else None, item=item)
+    entries, zone = index.entries(_KINDS[kind] if kind else None, item=item), index.project.zone
     for entry in entries if sow is None else _under(sow, index, entries):
         time = entry.place.time
         if verdict not in (None, _verdict(entry)) or (since and time < since) or (until and time >= until):
@@ -92,7 +92,8 @@ def log_command(
         if json:
             say_json(as_json(entry))
         else:
-            head = f"{entry.place.index:>4} {entry.id[:12]} {time.astimezone():%Y-%m-%d %H:%M} {entry.body.KIND:<11} "
+            when = f"{time.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+            head = f"{entry.place.index:>4} {shown_id(entry)} {when} {entry.body.KIND:<11} "
             say(Styled(head, "dim"), *as_words(entry))
 
 

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 from click import argument, option
@@ -25,29 +25,31 @@ from sowloop.log.writer import LogWriter
 from sowloop.review.applying import DecisionOutcome, carry_out
 from sowloop.review.comments import Comment, decline
 from sowloop.review.decide import decide, read_exported, read_signed, release_item, release_of, retry, sign_to_file
+from sowloop.review.detail import WorkOrderDetail
 from sowloop.review.landing import finish_interrupted
 from sowloop.review.markdown import description_file, push_commands
 from sowloop.review.queue import Fate, Pending, pending, queue
 from sowloop.review.risk import riskiest_first
-from sowloop.review.sources import Sources
 from sowloop.review.summary import WorkOrderSummary
+from sowloop.scheduler.inbox import outlook, report
 from sowloop.store.git import Git
 from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
 from sowloop.store.witness_loader import WitnessLoader
 
 
-class Located(NamedTuple):
+@dataclass(frozen=True)
+class Located:
     """A work order, with the origin of the log that it is in."""
 
     summary: WorkOrderSummary
     origin: str
-    git: Git | None = None  # the repository that holds its base, unless it was exported
+    index: LogIndex | None = None  # None if it was exported
 
     @property
-    def sources(self) -> Sources:
-        """The files that its patch changes."""
-        return Sources(self.git, self.summary.order.start.base.commit)
+    def detail(self) -> WorkOrderDetail:
+        """All that can be shown of it here."""
+        return WorkOrderDetail(self.summary, self.index)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ _ids_argument = argument("ids", metavar="[ID...]", nargs=-1, help="an item's nam
 @command(example="approve fix-add fix-neg")
 @_ids_argument
 @option("--all", "routine", is_flag=True, help="every proposal that is accepted and unflagged")
-@option("--only", metavar="DELTAS", help="kinds or numbers of deltas, such as code,backlog or 1,3")
+@option("--only", metavar="DELTAS", help="labels or numbers of deltas, such as code,close or 1,3")
 @_signing_options
 def approve_command(ids: tuple[str, ...], routine: bool, only: str | None, **options: Any) -> int:
     """Sign an approval of each proposal, and apply it."""
@@ -117,7 +119,9 @@ def decline_command(ids: tuple[str, ...], reason: str, remarks: tuple[tuple[str,
     if remarks and len(set(ids)) > 1:
         raise BadUsage("comments are about the lines of one proposal; decline each by itself")
     comments = [Comment.at(*remark) for remark in remarks]
-    return _decide_named(ids, signing, "decline", lambda found: decline(found.summary, reason, comments, found.sources))
+    return _decide_named(
+        ids, signing, "decline", lambda found: decline(found.summary, reason, comments, found.detail.sources)
+    )
 
 
 @command(example="retry fix-add")
@@ -132,20 +136,22 @@ def retry_command(items: tuple[str, ...], allow: str, note: str, **options: Any)
         raise BadUsage("name items, or pass only --from FILE; see `sowloop status`")
     if signing.out:
         found = [locate(name) for name in items]
-        for summary, *_ in found:
+        summaries = [each.summary for each in found]
+        for summary in summaries:
             if allow and summary.ratifying and summary.tests_withheld:
                 raise _withheld("test patch", summary.order.item)
         releases = [
             (release_of(summary.order.item, summary.order.evidence.conduct.call, allow, note), summary.id)
-            for summary, *_ in found
+            for summary in summaries
         ]
         return _sign_into_file(signing, "retry", {each.origin for each in found}, releases)
-    records = _release(items, allow, note, signing)
+    writer = open_writer()
+    records = _release(writer, items, allow, note, signing)
     if signing.json:
         say_json({"items": [record.item for record in records]})
     else:
         for record in records:
-            say(f"{record.item} has its budget afresh.")
+            say(f"{record.item} has its budget afresh. {outlook(writer.index, record.item)}")
         say_next("tick")
     return 0
 
@@ -156,7 +162,7 @@ def locate(name: str, *, undecided: bool = False) -> Located:
         return Located(*read_exported(Path(name)))
     with LogIndex(Project.find()) as index:
         proposal = pending(index, name) if undecided else Pending(*index.order(name))
-        return Located(WorkOrderSummary.of(index, proposal), index.keyring.origin, index.project.git)
+        return Located(WorkOrderSummary.of(index, proposal), index.keyring.origin, index)
 
 
 def find_key(given: str | None) -> OwnerKey:
@@ -173,16 +179,20 @@ def open_writer() -> LogWriter:
 
 def settle(writer: LogWriter, choices: Sequence[Choice], key: OwnerKey, *, json: bool = False) -> int:
     """Sign these choices, carry them out, report how each ended, and return the exit code."""
-    return _report(writer.project, decide(writer, choices, key, None if json else _on_progress), json=json)
+    return _report(writer.index, decide(writer, choices, key, None if json else _on_progress), json=json)
 
 
-def _release(items: Sequence[str], allow: str, note: str, signing: _Signing) -> Iterator[Retry]:
-    writer = open_writer()
+def _release(writer: LogWriter, items: Sequence[str], allow: str, note: str, signing: _Signing) -> Iterator[Retry]:
     if signing.signed:
         yield from (release_item(writer, warrant) for warrant in read_signed(signing.signed, Release))
         return
     with find_key(signing.key).held(len(items)) as key:
-        yield from (retry(writer, name, key, allow, note) for name in dict.fromkeys(items))
+        for name in dict.fromkeys(items):
+            with writer.index as index:
+                asked = index.state.progress(name).parked == "agent_asked"
+            yield retry(writer, name, key, allow, note)
+            if asked and not note.strip():
+                complain(f"{name} asked a question, and has no answer; to give one, retry it again with --note ANSWER")
 
 
 def _approve_routine(signing: _Signing) -> int:
@@ -225,7 +235,7 @@ def _decide_named(ids: Sequence[str], signing: _Signing, verb: str, choose: Call
     with writer.index as index:
         loader, origin = WitnessLoader(index.project.blobs), index.keyring.origin
         summaries = [WorkOrderSummary(pending(index, name), loader, Fate("open")) for name in ids]
-    choices = dict.fromkeys(choose(Located(summary, origin, writer.project.git)) for summary in summaries)
+    choices = dict.fromkeys(choose(Located(summary, origin, writer.index)) for summary in summaries)
     return settle(writer, list(choices), find_key(signing.key), json=signing.json)
 
 
@@ -267,18 +277,19 @@ def _carry_out_file(file: Path, outcome: str, *, json: bool) -> int:
         other = "decline" if outcome == "approved" else "approve"
         raise InvalidFile(Problem(str(file), 1, f"this was signed to {other}; use `sowloop {other} --from`"))
     writer = open_writer()
-    return _report(writer.project, carry_out(writer, warrants, None if json else _on_progress), json=json)
+    return _report(writer.index, carry_out(writer, warrants, None if json else _on_progress), json=json)
 
 
-def _report(project: Project, outcomes: Sequence[DecisionOutcome], *, json: bool) -> int:
+def _report(index: LogIndex, outcomes: Sequence[DecisionOutcome], *, json: bool) -> int:
     """Print how each decision ended, and return the exit code."""
+    project = index.project
     if json:
         say_json({"decisions": [_as_json(project, outcome) for outcome in outcomes]})
     for outcome in outcomes:
         if isinstance(outcome.result, SowloopError):
             complain(outcome.says)
         elif not json:
-            word, _, rest = outcome.says.partition(" ")
+            word, _, rest = report(index, outcome).partition(" ")
             say(Styled(word, toned(word.lower()).style), " ", rest)
             landing = outcome.result.landing
             if landing and landing.pending:

@@ -110,11 +110,13 @@ def _constraints(answer: Answer) -> None:
 
 def _state(answer: Answer, indent: str = "") -> None:
     for row in answer["dimensions"]:
-        way = "as desired" if row["current"] == row["desired"] else f"desired: {row['desired']}"
+        aim = "as desired" if row["current"] == row["desired"] else f"desired: {row['desired']}"
         ahead = f"; next: {row['next']}" if row["next"] else ""
-        say(indent, Styled(row["id"], "bold"), " is ", Styled(row["current"], "cyan"), f" ({way}{ahead})")
-        for why in filter(None, (row["blocker"], row["held"])):
-            say_block(f"blocked: {why}", f"{indent}  ")
+        say(indent, Styled(row["id"], "bold"), " is ", Styled(row["current"], "cyan"), f" ({aim}{ahead})")
+        for way in row["ahead"]:
+            gate = way["gate"] and (way["held"] or f"the gate {way['gate']} is passed")
+            for why in filter(None, (way["blocker"] and f"blocked: {way['blocker']}", gate)):
+                say_block(f"to {way['to']}, {why}", f"{indent}  ")
 
 
 def _gates(answer: Answer) -> None:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TextIO
 
 from sowloop.core.text import one_line, visible
 
-_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36, "on red": "31;7", "on green": "32;7"}
 _TONES = {
     **dict.fromkeys(("accepted", "approved", "done", "passed", "ok"), "green"),
     **dict.fromkeys(("escalated", "parked", "waiting"), "yellow"),
@@ -32,7 +32,7 @@ class Styled(NamedTuple):
     """A piece of a line, with the style that it has on a terminal."""
 
     text: str
-    style: str  # bold, dim, red, green, yellow, cyan; or empty
+    style: str  # bold, dim, red, green, yellow, cyan, on red, on green; or empty
 
 
 Part = str | Styled

@@ -15,19 +15,20 @@ from sowloop.api.records import as_json
 from sowloop.audit.bundle import WITNESS
 from sowloop.cli.decisions import locate
 from sowloop.cli.options import FILE, PATH, command, json_option, key_option
-from sowloop.cli.output import Part, Styled, complain, say, say_block, say_json, say_next, say_table, shorten, toned
+from sowloop.cli.output import Part, Styled, complain, say, say_block, say_json, say_next, say_table, shorten
 from sowloop.cli.records import as_words
 from sowloop.cli.summary import RISKS, diff_lines, summary_json, summary_lines
 from sowloop.core.errors import BadUsage
 from sowloop.core.state.progress import RATIFY
-from sowloop.core.text import abbreviate, count
+from sowloop.core.text import abbreviate
 from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter
 from sowloop.review.markdown import description
 from sowloop.review.queue import Pending
-from sowloop.review.risk import Risk, risk_of, riskiest_first
+from sowloop.review.risk import Risk, riskiest_first
 from sowloop.review.summary import WorkOrderSummary
 from sowloop.review.worktree import check_out, clean
+from sowloop.scheduler.inbox import Inbox
 from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
 
@@ -78,12 +79,15 @@ def revoke_command(files: tuple[str, ...], key: str | None, origin: str | None) 
 def proposals_command(json: bool) -> None:
     """List the proposals that await a decision, riskiest first."""
     project = Project.find()
-    waiting = riskiest_first(LogIndex(project))
     if json:
-        say_json({"proposals": [summary_json(*rated) for rated in waiting]})
+        say_json({"proposals": [summary_json(*rated) for rated in riskiest_first(LogIndex(project))]})
         return
+    inbox = Inbox.of(LogIndex(project))
+    waiting = [(entry.summary, entry.risk) for entry in inbox.entries if not entry.status]
     if not waiting:
-        say("Nothing awaits a decision.")
+        say("No proposal awaits a decision." if inbox.entries else "Nothing awaits a decision.")
+        if inbox.entries:
+            say_next("review", inbox.contents)
         return
     sentences = [summary.assessment.sentence if risk.readable else "" for summary, risk in waiting]
     say_table((_proposal_row(*rated) for rated in waiting), notes=sentences)
@@ -91,7 +95,7 @@ def proposals_command(json: bool) -> None:
     if project.engine_key.exists():
         routine = sum(risk.routine for _, risk in waiting)
         at_once = f"; `sowloop approve --all` takes the {routine} accepted and unflagged" if routine > 1 else ""
-        say_next("review", count(len(waiting), "proposal") + at_once)
+        say_next("review", inbox.contents + at_once)
     else:
         say_next("approve ID --out FILE", "after `show ID`; only the loop's machine can carry a decision out")
 
@@ -101,7 +105,7 @@ def _proposal_row(summary: WorkOrderSummary, risk: Risk) -> list[Part]:
     return [
         Styled(summary.id[:12], "dim"),
         Styled(risk.level, RISKS[risk.level]),
-        toned(order.ruling.verdict) if summary.fate.state == "open" else Styled(summary.fate.state, "red"),
+        Styled(*summary.label) if summary.fate.state == "open" else Styled(summary.fate.state, "red"),
         Styled(order.item, "bold"),
         shorten(order.start.title, MAX_TITLE),
         Styled(summary.size if risk.readable else "", "dim"),
@@ -119,17 +123,17 @@ def show_command(id: str, no_diff: bool, markdown: bool, json: bool) -> None:
     if no_diff and markdown:
         raise click.UsageError("--summary and --markdown can't be given together")
     try:
-        summary = locate(id).summary
+        detail = locate(id).detail
     except BadUsage as error:
         _show_record(id, error, json=json)
         return
-    risk = risk_of(summary)
+    summary, risk = detail.summary, detail.risk
     if json:
         say_json({**summary_json(summary, risk), "diff": summary.patch.decode(errors="replace")})
     elif markdown:
         say_block(description(summary))
     else:
-        for line in chain(summary_lines(summary, risk), () if no_diff else diff_lines(summary)):
+        for line in chain(summary_lines(detail), () if no_diff else diff_lines(detail)):
             say(*line)
         step = _next_step(summary, id)
         if step:

@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from sowloop.api.records import as_json
 from sowloop.cli.output import Styled, complain, discard_output, say, say_json, show_footer
-from sowloop.cli.records import as_words
+from sowloop.cli.records import as_words, shown_id
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.kinds import Started, WorkOrder
 from sowloop.scheduler.control import Listener
@@ -38,7 +38,7 @@ class LinePrinter(Listener):
         if self.json:
             say_json(as_json(entry))
         elif not _routine(entry):
-            say(Styled(entry.id[:12], "dim"), " ", *as_words(entry))
+            say(Styled(shown_id(entry), "dim"), " ", *as_words(entry))
         sys.stdout.flush()
 
     def notice(self, message: str) -> None:
@@ -64,7 +64,7 @@ class LivePrinter(LinePrinter):
             else:
                 if isinstance(entry.body, WorkOrder):
                     self._rows.pop(entry.body.item, None)
-                say(Styled(entry.id[:12], "dim"), " ", *as_words(entry))
+                say(Styled(shown_id(entry), "dim"), " ", *as_words(entry))
             self.draw()
 
     def doing(self, item: str, activity: str) -> None:

@@ -1,11 +1,18 @@
 """Describe a record of the log in one line."""
 
-from sowloop.cli.output import Part, Styled, toned
+from sowloop.cli.output import Part, Styled, shorten, toned
 from sowloop.core.records import kinds
 from sowloop.core.records.entry import Entry
-from sowloop.core.records.warrant import Choice, KeyChange, Seal, Warrant
+from sowloop.core.records.warrant import Choice, KeyChange, Release, Seal, Warrant
 from sowloop.core.text import abbreviate
-from sowloop.review.assessment import meaning_of
+from sowloop.review.wording import cause, label_of, meaning_of
+
+_MAX_WORDS = 200  # characters of a reason or a note
+
+
+def shown_id(entry: Entry) -> str:
+    """Return the start of a record's id. A run goes by its witness's id alone, so its start shows none."""
+    return " " * 12 if isinstance(entry.body, kinds.Started) else entry.id[:12]
 
 
 def as_words(entry: Entry) -> list[Part]:
@@ -18,7 +25,7 @@ def _predicate(body: kinds.Body) -> list[Part]:
     match body:
         case kinds.WorkOrder(ruling=ruling):
             paths = f" ({abbreviate(ruling.paths)})" if ruling.paths else ""
-            return [toned(ruling.verdict), f" {ruling.reason}: {meaning_of(body)}{paths}"]
+            return [Styled(*label_of(body)), f": {meaning_of(body)}{paths}"]
         case kinds.Started():
             return [f"attempt {body.attempt} by {body.agent}"]
         case kinds.Genesis():
@@ -30,7 +37,8 @@ def _predicate(body: kinds.Body) -> list[Part]:
             return [f"{seal.file} was {'revoked' if seal.revoked else 'signed'}"]
         case kinds.Decision():
             choice = Warrant.parse(body.warrant).subject(Choice)
-            return [toned(choice.outcome), f" as {body.landing.commit[:12]}" if body.landing else f": {choice.reason}"]
+            why = f": {shorten(choice.reason, _MAX_WORDS)}"
+            return [toned(choice.outcome), f" as {body.landing.commit[:12]}" if body.landing else why]
         case kinds.Merged():
             return [f"reached the base as {body.commit[:12]}"]
         case kinds.Recheck(returned="stack"):
@@ -38,18 +46,22 @@ def _predicate(body: kinds.Body) -> list[Part]:
         case kinds.Recheck(returned="checks"):
             return ["goes back to be redone: it no longer passes on the branch"]
         case kinds.Recheck():
-            return ["merged onto a newer base: ", toned(body.ruling.verdict) if body.ruling else "it conflicts"]
+            return ["merged onto a newer base: ", body.ruling.meaning if body.ruling else "it conflicts"]
         case kinds.Refusal():
-            return [toned("refused"), f" {body.reason}: {body.message}"]
+            return [toned("refused"), f", {cause(body.reason)}: {body.message}"]
         case kinds.Unwitnessed():
             return [f"marked {body.status} by hand, with no witness"]
         case kinds.Control():
             return [body.action]
-    return _ontology_predicate(body)
+    return _other_predicate(body)
 
 
-def _ontology_predicate(body: kinds.Body) -> list[Part]:
+def _other_predicate(body: kinds.Body) -> list[Part]:
     match body:
+        case kinds.Retry():
+            release = Warrant.parse(body.warrant).subject(Release)
+            note = release.note and f": {shorten(release.note, _MAX_WORDS)}"
+            return ["retried", release.allow and f", allowing {release.allow}", note]
         case kinds.StepTaken():
             return [
                 f"step {body.name} ",

@@ -12,6 +12,7 @@ from sowloop.cli.output import Part, Styled, say, say_json, say_table, shorten, 
 from sowloop.core.errors import BadUsage, MachineFault, needing
 from sowloop.core.text import count
 from sowloop.log.index import LogIndex
+from sowloop.review.wording import cause, verdict_in_words
 from sowloop.scheduler.report import StatusReport, duration
 from sowloop.scheduler.scan import Candidate
 from sowloop.settings import Settings
@@ -91,18 +92,18 @@ def _say_summary(report: StatusReport, workers: Counter[Any] | None) -> None:
 
 
 def _tally(counts: Counter[Any]) -> str:
-    return ", ".join(f"{number:,} {word}" for word, number in counts.most_common())
+    return ", ".join(f"{number:,} {verdict_in_words(word)}" for word, number in counts.most_common())
 
 
 def _row(candidate: Candidate, report: StatusReport, zone: tzinfo) -> list[Part]:
     status = candidate.status
     detail = shorten(status.detail, _WIDEST)
     if status.until:
-        form = "%a %H:%M" if status.until - report.now < timedelta(days=6) else "%Y-%m-%d %H:%M"
+        form = "%a %H:%M %Z" if status.until - report.now < timedelta(days=6) else "%Y-%m-%d %H:%M %Z"
         detail += f"; until {status.until.astimezone(zone):{form}}"
     elif status.state == "parked":
         detail += "; see `sowloop show` and `retry`"
-    return [candidate.name, toned(status.state), status.reason or "", detail]
+    return [candidate.name, toned(status.state), cause(status.reason or ""), detail]
 
 
 def _as_json(report: StatusReport, zone: tzinfo) -> dict[str, Any]:

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sowloop.api.records import order_json
-from sowloop.cli.output import Part, Styled, render, shorten, toned
+from sowloop.cli.diff import COVERAGE, Line, file_lines, patch_lines, text
+from sowloop.cli.output import Styled, render, shorten, toned
 from sowloop.core.records.evidence import Flag
 from sowloop.core.text import abbreviate
-from sowloop.review.diff import DiffLine, spans
+from sowloop.review.detail import WorkOrderDetail
+from sowloop.review.examples import Examples
+from sowloop.review.history import Attempt, History
 from sowloop.review.risk import Risk
 from sowloop.review.summary import CheckRow, FileRow, WorkOrderSummary
-
-_Line = list[Part]
+from sowloop.review.wording import cause
 
 RISKS = {"high": "red", "medium": "yellow", "low": "green"}
-_COVERAGE = {"covered": "green", "test": "cyan", "prose": "dim", "uncovered": "yellow", "out_of_scope": "red"}
-_LINES = {"add": ("+", "green"), "del": ("-", "red"), "same": (" ", ""), "hunk": ("", "cyan"), "note": ("\\ ", "dim")}
 
 
 def summary_json(summary: WorkOrderSummary, risk: Risk) -> dict[str, Any]:
@@ -55,9 +55,10 @@ def summary_json(summary: WorkOrderSummary, risk: Risk) -> dict[str, Any]:
 
 
 def summary_lines(
-    summary: WorkOrderSummary, risk: Risk, most_files: int | None = None, most_lines: int | None = None
-) -> Iterator[_Line]:
+    detail: WorkOrderDetail, most_files: int | None = None, most_lines: int | None = None
+) -> Iterator[Line]:
     """Yield all that `show` prints of a work order but its diff, with at most `most_lines` of independent tests."""
+    summary, risk, history = detail.summary, detail.risk, detail.history
     order = summary.order
     ruling = order.ruling
     yield [Styled(order.start.title.strip(), "bold")]
@@ -67,57 +68,89 @@ def summary_lines(
     if summary.assessment.sentence:
         yield [Styled(summary.assessment.sentence, "bold")]
     paths = f" ({abbreviate(ruling.paths)})" if ruling.paths else ""
-    yield [toned(ruling.verdict), f" {ruling.reason}: {summary.meaning}{paths}"]
-    if summary.fate.state not in ("open", "none"):
+    yield [Styled(*summary.label), f": {summary.meaning}{paths}"]
+    if summary.fate.state not in ("open", "none", "declined"):
         yield [Styled(f"It {summary.fate.detail}.", "bold")]
+    if history and history.this.replied not in ("", "approved"):
+        yield from _reply(history.this)
     if order.deltas and risk.concerns:
         yield [Styled(f"{risk.level} risk", RISKS[risk.level])]
         for concern in risk.besides(summary):
             yield [Styled("  ! ", RISKS[risk.level]), concern]
-    yield from ([Styled("  ! ", "red"), _flag(flag, placed=False)] for flag in order.evidence.flags)
-    for heading, text in (*summary.disputes, *summary.words):
-        yield from _section(heading, _block(text))
-    yield from _section("Independent tests", _written_tests(summary, most_lines))
-    for heading, text in summary.gaps:
-        yield from _section(heading, _block(text))
+    yield from ([Styled("  ! ", "red"), _flag(flag)] for flag in order.evidence.flags)
+    for heading, said in (*((each.title, each.text) for each in detail.disputes), *summary.words):
+        yield from _section(heading, _block(said))
+    yield from _section("Earlier attempts", _earlier(history) if history else ())
+    yield from _section("Tests, as examples", (line for file in detail.examples for line in _examples(file)))
+    yield from _section("Other agents' tests", _written_tests(detail, most_lines))
+    for heading, said in summary.gaps:
+        yield from _section(heading, _block(said))
     yield from _section("Checks", (row for check in summary.checks for row in _check(summary, check)))
     yield from _section("Files", _files(summary.files, most_files))
     yield from _section("Deltas", delta_lines(summary))
 
 
-def delta_lines(summary: WorkOrderSummary) -> Iterator[_Line]:
+def delta_lines(summary: WorkOrderSummary) -> Iterator[Line]:
     """Yield each delta of a proposal, with the number by which it can be approved."""
     for row in summary.deltas:
-        yield [Styled(f"{row.number} ", "bold"), Styled(f"{row.delta.kind:<8}", "cyan"), row.says]
+        yield [Styled(f"{row.number} ", "bold"), Styled(f"{row.label:<8}", "cyan"), row.says]
         yield from ([" " * 10, *line] for line in _block(row.text))
 
 
-def diff_lines(summary: WorkOrderSummary) -> Iterator[_Line]:
-    """Yield the diff with line numbers, and each flag under its line. The independent tests came before it."""
-    for row in summary.other_files:
+def diff_lines(detail: WorkOrderDetail) -> Iterator[Line]:
+    """Yield what changed since the last attempt, and then each file that `summary_lines` doesn't print whole."""
+    summary, history = detail.summary, detail.history
+    if history and history.last and history.since is not None:
+        since = list(patch_lines(history.since)) or [["Nothing."]]
+        yield from _section(f"Changed since attempt {history.last.id[:12]}", since)
+        yield from ([], [Styled("The whole change", "bold")])
+    apart = (*summary.written_files, *summary.objection_files)
+    for row in (*summary.other_files, *(row for row in apart if _exemplified(detail, row))):
         yield []
-        yield from _file(row, row.diff.lines())
+        yield from file_lines(summary, row, row.diff.lines())
 
 
-def _written_tests(summary: WorkOrderSummary, most: int | None) -> Iterator[_Line]:
+def _exemplified(detail: WorkOrderDetail, row: FileRow) -> bool:
+    """Say whether examples stand for a file of independent tests. An owner ratifies the file, so they don't then."""
+    return not detail.summary.ratifying and any(file.row == row for file in detail.examples)
+
+
+def _written_tests(detail: WorkOrderDetail, most: int | None) -> Iterator[Line]:
+    summary = detail.summary
     if summary.tests_withheld:
         yield [Styled("They are withheld from this copy. `sowloop export --private` includes them.", "yellow")]
-    lines = [line for row in summary.written_files for line in _file(row, row.diff.readable())]
+    rows = (row for row in (*summary.objection_files, *summary.written_files) if not _exemplified(detail, row))
+    lines = [line for row in rows for line in file_lines(summary, row, row.diff.readable())]
     yield from lines[:most]
     if most and len(lines) > most:
         yield [Styled(f"and {len(lines) - most:,} more; press v to see them all", "yellow")]
 
 
-def _file(row: FileRow, lines: Iterable[DiffLine]) -> Iterator[_Line]:
-    about = ", ".join((row.diff.status, *row.diff.remarks))
-    yield [Styled(row.diff.path, "bold"), Styled(f"  {about}; ", "dim"), Styled(row.says, _COVERAGE[row.coverage])]
-    for line in lines:
-        sign, style = _LINES[line.kind]
-        yield [Styled(f"{line.new or line.old or '':>5} ", "dim"), *_text(sign + line.text.expandtabs(4), style)]
-        yield from (["      ", _flag(flag, placed=True)] for flag in row.flags if flag.line == line.new)
+def _examples(file: Examples) -> Iterator[Line]:
+    yield [Styled(f"{file.row.diff.path}: {file.row.says}", "dim")]
+    for example in file.shown:
+        tone = {"passes": "green", "fails": "red", "is skipped": "yellow"}.get(example.result, "dim")
+        yield [Styled(example.title, "bold"), "  ", Styled(example.result, tone)]
+        for step in example.steps:
+            said = f"{step.code}  gives  {step.gives}" if step.gives else step.code
+            yield from (["  ", *line] for line in _block(said))
+    if file.more:
+        yield [Styled(f"and {file.more:,} more, which the diff has", "dim")]
 
 
-def _check(summary: WorkOrderSummary, row: CheckRow) -> Iterator[_Line]:
+def _earlier(history: History) -> Iterator[Line]:
+    for attempt in history.earlier:
+        yield [Styled(f"{attempt.id[:12]} ", "dim"), Styled(*attempt.label), f": {shorten(attempt.meaning, 300)}"]
+        yield from (["  ", *line] for line in _reply(attempt))
+
+
+def _reply(attempt: Attempt) -> Iterator[Line]:
+    if attempt.reply:
+        yield [Styled(f"It was {attempt.replied}{':' if attempt.words else '.'}", "bold")]
+        yield from (["  ", *line] for line in _block(attempt.words))
+
+
+def _check(summary: WorkOrderSummary, row: CheckRow) -> Iterator[Line]:
     grade = row.grade
     width = max(len(check.grade.id) for check in summary.checks)
     tests = " -> ".join(filter(None, (row.tests_before, row.tests_after)))
@@ -138,26 +171,23 @@ def _check(summary: WorkOrderSummary, row: CheckRow) -> Iterator[_Line]:
     yield from ([Styled("  | ", "dim"), *line] for line in list(_block(summary.output(grade)))[-12:])
 
 
-def _files(files: list[FileRow], most: int | None) -> Iterator[_Line]:
+def _files(files: list[FileRow], most: int | None) -> Iterator[Line]:
     listed = sorted(files, key=lambda row: row.coverage in ("covered", "test"))[:most]  # what no check saw comes first
     width = min(max((len(render(row.diff.path)) for row in listed), default=0), 60)
     for row in listed:
         file = row.diff
         size = "binary" if file.binary else f"+{file.added:,} -{file.removed:,}"
-        yield [f"{file.status[0].upper()} {file.path:<{width}}  {size:<9} ", Styled(row.says, _COVERAGE[row.coverage])]
+        yield [f"{file.status[0].upper()} {file.path:<{width}}  {size:<9} ", Styled(row.says, COVERAGE[row.coverage])]
     if len(files) > len(listed):
         yield [Styled(f"and {len(files) - len(listed):,} more", "dim")]
 
 
-def _flag(flag: Flag, *, placed: bool) -> Part:
-    """Return a flag's text. One that is placed under its line of the diff needs no path."""
-    if placed:
-        return Styled(f"^ {flag.kind}: {flag.message}", "yellow")
+def _flag(flag: Flag) -> Styled:
     where = f"{flag.path}:{flag.line}: " if flag.line else f"{flag.path}: "
-    return Styled(f"{flag.kind}: {where if flag.path else ''}{flag.message}", "yellow")
+    return Styled(f"{cause(flag.kind)}: {where if flag.path else ''}{flag.message}", "yellow")
 
 
-def _section(title: str, rows: Iterable[_Line]) -> Iterator[_Line]:
+def _section(title: str, rows: Iterable[Line]) -> Iterator[Line]:
     """Yield a heading and its rows, if any. They are indented, so that nothing in them can pass for a heading."""
     listed = list(rows)
     if listed:
@@ -166,9 +196,5 @@ def _section(title: str, rows: Iterable[_Line]) -> Iterator[_Line]:
         yield from (["  ", *row] for row in listed)
 
 
-def _block(text: str) -> Iterator[_Line]:
-    return (_text(line.expandtabs(4), "") for line in text.strip("\n").split("\n") if text.strip())
-
-
-def _text(text: str, style: str) -> _Line:
-    return [Styled(piece, "yellow" if unseen else style) for piece, unseen in spans(text)]
+def _block(said: str) -> Iterator[Line]:
+    return (text(line.expandtabs(4)) for line in said.strip("\n").split("\n") if said.strip())

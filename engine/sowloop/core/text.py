@@ -1,6 +1,7 @@
 """Text from users and agents, made safe to store and to show."""
 
 import re
+from collections.abc import Sequence
 
 # C0 and C1 controls but for tab and newline; invisible and direction-changing characters; lone surrogates.
 _UNSEEN = re.compile(
@@ -8,6 +9,12 @@ _UNSEEN = re.compile(
     "\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180d\u3164\ufe00-\ufe0e\uffa0\ufff9-\ufffb"
     "\U0001d173-\U0001d17a\U000e0000-\U000e007f\U000e0100-\U000e01ef]"
 )
+_ESCAPES = re.compile(r"\x1b\[[0-9;:]*[mK]")  # colours, and the erasing of a line's end that goes with them
+
+
+def uncoloured(output: str) -> str:
+    """Take a terminal's colour codes out of what a program printed. `visible` spells out any other code."""
+    return _ESCAPES.sub("", output)
 
 
 def visible(text: str) -> str:
@@ -32,6 +39,12 @@ def abbreviate(names: list[str] | tuple[str, ...], limit: int = 5) -> str:
     """List the first few names, and count the rest."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(name[:200] for name in names[:limit]) + rest
+
+
+def listing(lines: Sequence[str], limit: int = 20) -> str:
+    """Put the first few texts on a line each, and count the rest."""
+    rest = [f"and {len(lines) - limit:,} more"] if len(lines) > limit else []
+    return "\n".join([*map(one_line, lines[:limit]), *rest])
 
 
 def count(number: int, noun: str) -> str:

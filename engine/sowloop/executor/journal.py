@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -143,6 +143,8 @@ class Traced:
     order: WorkOrder | None = None  # None while it runs
     pruned: bool = False  # the agent's own steps are no longer kept
     diagnosis: Diagnosis | None = None
+    id: str = ""  # of its witness, once it has one
+    checks: dict[TraceStep, Run] = field(default_factory=dict)  # the run behind each step that the witness holds
 
 
 def traced(index: LogIndex, name: str) -> Traced:
@@ -152,7 +154,7 @@ def traced(index: LogIndex, name: str) -> Traced:
         live = running.get(name) or next((run for run in running.values() if name and run.id.startswith(name)), None)
         if not live:
             id, order = index.order(name)
-            return _from_witness(index, order, index.entry(order.run).place.time, index.entry(id).place.time)
+            return _from_witness(index, id, order)
     journal, steps = Journal(index.project.state, Job(run=live.id, start=live.start)), []
     with suppress(FileNotFoundError):  # the agent has yet to start, or the run has just ended
         steps = read_steps(journal.trace.read_bytes()) if journal.begun else []
@@ -175,26 +177,29 @@ def _as_writers(steps: list[TraceStep]) -> list[TraceStep]:
     return [step if step.role == "orchestrator" else step.replace(role="test_writer") for step in steps]
 
 
-def _from_witness(index: LogIndex, order: WorkOrder, began: datetime, ended: datetime) -> Traced:
+def _from_witness(index: LogIndex, id: str, order: WorkOrder) -> Traced:
+    began, ended = index.entry(order.run).place.time, index.entry(id).place.time
     blobs, evidence = index.project.blobs, order.evidence
     runs = [*filter(None, [evidence.setup]), *evidence.runs]
     before = next((place for place, run in enumerate(runs) if run.on not in ("base", "emptied")), len(runs))
     own = _kept(evidence.conduct.trace, blobs)
     written = _writers_steps(evidence.independent, blobs)
     review = _kept(evidence.review.trace if evidence.review else None, blobs)
+    checks = [_check(run, began if place < before or run.on == "written" else ended) for place, run in enumerate(runs)]
+    later = list(zip(checks[before:], runs[before:], strict=True))
     steps = [
-        *(_check(run, began) for run in runs[:before]),
+        *checks[:before],
         *written,
-        *(_check(run, began) for run in runs[before:] if run.on == "written"),
+        *(step for step, run in later if run.on == "written"),
         *own,
-        *(_check(run, ended) for run in runs[before:] if run.on != "written"),
+        *(step for step, run in later if run.on != "written"),
         *(step.replace(role="reviewer") for step in review),
     ]
     diagnosis = diagnose(order.ruling.reason, evidence.conduct, own, order.ruling.checks)
     pruned = any(
         run and run.conduct.trace and run.conduct.trace not in blobs for run in (evidence, evidence.independent)
     )
-    return Traced(order.item, order.run, steps, order, pruned, diagnosis)
+    return Traced(order.item, order.run, steps, order, pruned, diagnosis, id, dict(zip(checks, runs, strict=True)))
 
 
 def _check(run: Run, time: datetime) -> TraceStep:

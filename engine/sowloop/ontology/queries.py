@@ -14,6 +14,7 @@ from sowloop.core.terms.config import nearest
 from sowloop.core.terms.ontology import Ontology, term_guard
 from sowloop.core.terms.ontology.meaning import DEFAULT
 from sowloop.core.terms.ontology.modes import Mode
+from sowloop.core.terms.ontology.state import Transition
 from sowloop.log.index import LogIndex
 from sowloop.log.writer import authority_over
 from sowloop.ontology import memory
@@ -181,11 +182,20 @@ class OntologyQueries:
                     "next": transition and transition.to,
                     "blocker": transition and transition.blocker,
                     "held": position.obstacle(transition.gate) if transition and transition.gate else None,
+                    "ahead": [self._ahead(way) for way in dimension.route(position.current(id), dimension.desired)],
                     "witness": reached.witness if reached and reached.state in dimension.states else None,
                     "transitions": [step.model_dump(by_alias=True) for step in dimension.transitions],
                 }
             )
         return rows
+
+    def _ahead(self, way: Transition) -> Answer:
+        return {
+            "to": way.to,
+            "blocker": way.blocker,
+            "gate": way.gate,
+            "held": way.gate and self.position.obstacle(way.gate),
+        }
 
     def _gates(self) -> list[Answer]:
         gates = ((id, gate, self.position.obstacle(id)) for id, gate in self.ontology.gates.items())

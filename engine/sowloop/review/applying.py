@@ -21,6 +21,7 @@ from sowloop.review import landing
 from sowloop.review.checkout import checkout_of, require_room
 from sowloop.review.combination import Combination
 from sowloop.review.commit import approval_message, commit, with_governed
+from sowloop.review.deltas import taken
 from sowloop.review.edits import Edits, Where
 from sowloop.review.markdown import write_description
 from sowloop.review.pending_base import pending_base
@@ -53,10 +54,10 @@ class DecisionOutcome:
         if isinstance(result, SowloopError) or not order:
             return f"{order.item if order else choice.proposal[:12]} was not {choice.outcome}: {result}"
         if not result.landing:
-            return f"Declined {order.item}. It runs again while it has attempts left."
-        chosen, proposed = len(choice.deltas), len(order.deltas)
-        part = f", {chosen} of its {proposed} deltas" if chosen < proposed else ""
-        said = f"Approved {order.item}{part}: commit {result.landing.commit[:12]} on {result.landing.branch}."
+            return f"Declined {order.item}."
+        part = taken(order.deltas, choice.deltas)
+        where = f"commit {result.landing.commit[:12]} on {result.landing.branch}"
+        said = f"Approved {order.item}{' in part' * bool(part)}: {where}. {part}".strip()
         if any(delta.action == "close" for delta in order.deltas) and not result.closed:
             return f"{said} The item stays open."
         return f"{said} Push it, and open a pull request." if result.landing.pending else said

@@ -10,26 +10,15 @@ from typing import Literal
 from sowloop.core.records.kinds import WorkOrder
 from sowloop.core.records.measures import Measures, PlantedFault
 from sowloop.core.records.ruling import Grade
-from sowloop.core.rules import independent, measures
+from sowloop.core.rules import independent, measures, objection
 from sowloop.core.rules.grading import NEW_TESTS
 from sowloop.core.rules.observation import Observe
-from sowloop.core.state.progress import RATIFY
 from sowloop.core.terms.contract import Contract
 from sowloop.core.text import count
+from sowloop.review.wording import awaits_ratification
 
 Tester = Literal["owner", "item", "independent", "self", "nobody"]
 _STRONGEST_FIRST: tuple[Tester, ...] = ("owner", "item", "independent", "self")
-
-
-def awaits_ratification(order: WorkOrder) -> bool:
-    """Say whether a work order stopped for an owner to read its independent tests."""
-    evidence = order.evidence
-    return order.ruling.reason == "permission_asked" and evidence.conduct.call == RATIFY and bool(evidence.independent)
-
-
-def meaning_of(order: WorkOrder) -> str:
-    """Return what a work order's verdict means, in a clause."""
-    return "its tests wait for an owner to ratify them" if awaits_ratification(order) else order.ruling.meaning
 
 
 @dataclass(frozen=True)
@@ -144,6 +133,8 @@ class Assessment:
         reasons = {grade.reason for grade in self.order.ruling.checks if grade.reason}
         if not reasons or not self.goals or not all(grade.passed for grade in self.goals):
             return ""
+        if objection.proven(self.order.ruling):
+            return ", but fails a test by the reviewer"
         return ", but " + (
             "another check fails" if reasons & {"goal_failed", "guard_failed"} else "a check is in doubt"
         )

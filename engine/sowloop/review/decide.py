@@ -57,7 +57,17 @@ def release_of(item: str, asked: str, allow: str, note: str) -> Release:
         raise BadUsage(f"{item} is not parked to ask for that" + (f"; it asks for {asked}" if asked else ""))
     if len(note) > MAX_REASON:
         raise BadUsage(f"a note can have at most {MAX_REASON:,} characters; put the rest in the item's task")
-    return Release(item=item, allow=allow, note=note)
+    return Release(item=item, allow=allow, note=note.strip())
+
+
+def reply(writer: LogWriter, id: str, release: Release, key: OwnerKey) -> Retry:
+    """Sign and log a retry in reply to the work order with this id. Raises Denied if a later one has ended."""
+    with writer.index as index:
+        origin = index.keyring.origin
+        if index.state.progress(release.item).last != id:
+            raise Denied(f"{release.item} has run again since; see `sowloop show {release.item}`")
+        _require_idle(writer, release.item)
+    return release_item(writer, issue(key, origin, release, id))
 
 
 def release_item(writer: LogWriter, warrant: Warrant) -> Retry:
@@ -114,6 +124,8 @@ def read_signed(path: Path, kind: type[Subject]) -> list[Warrant]:
 def _require_idle(writer: LogWriter, item: str) -> None:
     state, current = writer.index.state, Current.of(writer.index)
     source = current.authority.project_files.items.get(item) if current else None
+    if current and not source:
+        raise Denied(f"{item} has been deleted from backlog/; to run it again, restore its file first")
     if source and source.form and source.form.status != "open":
         raise Denied(f"{item} is {source.form.status}; to run it again, remove `status` from {source.path} first")
     if item in state.running:

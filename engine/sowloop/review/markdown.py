@@ -13,6 +13,7 @@ from sowloop.audit.record_blobs import private_patches
 from sowloop.core.markup import for_forge
 from sowloop.core.text import clip, count, one_line, visible
 from sowloop.review.diff import FileDiff
+from sowloop.review.disputes import disputes_of
 from sowloop.review.risk import risk_of
 from sowloop.review.summary import CheckRow, WorkOrderSummary
 from sowloop.store.files import write_durably
@@ -52,7 +53,7 @@ def _blocks(summary: WorkOrderSummary, chosen: Sequence[str] | None) -> Iterator
     yield f"## {_code(order.start.title)}"
     if summary.assessment.sentence:
         yield summary.assessment.sentence
-    yield f"**{order.ruling.verdict.capitalize()}** (`{order.ruling.reason}`): {summary.meaning}."
+    yield f"**{summary.label.text.capitalize()}**: {summary.meaning}."
     yield f"Item {_code(order.item)}, under SOW {_code(order.start.terms.sow)}: {_code(summary.effort)}."
     recheck = summary.fate.recheck
     if recheck and recheck.ruling:
@@ -60,7 +61,8 @@ def _blocks(summary: WorkOrderSummary, chosen: Sequence[str] | None) -> Iterator
         no_worse = recheck.ruling.verdict == "accepted" != order.ruling.verdict
         outcome = "no check got worse" if no_worse else recheck.ruling.meaning
         yield f"Merged onto {recheck.base.commit[:12]} and checked again: {outcome}."
-    for heading, text in (*summary.disputes, *summary.words, *_written_tests(summary), *summary.gaps):
+    disputes = ((dispute.title, dispute.text) for dispute in disputes_of(summary))
+    for heading, text in (*disputes, *summary.words, *_written_tests(summary), *summary.gaps):
         yield f"### {heading}"
         yield _fenced(clip(text, 4000))
     if risk.concerns:
@@ -76,7 +78,7 @@ def _blocks(summary: WorkOrderSummary, chosen: Sequence[str] | None) -> Iterator
     if summary.deltas:
         yield "### Deltas"
         yield "\n".join(
-            f"- [{'x' if chosen and row.delta.digest in chosen else ' '}] {row.delta.kind}: {_code(row.says)}"
+            f"- [{'x' if chosen and row.delta.digest in chosen else ' '}] {row.label}: {_code(row.says)}"
             for row in summary.deltas[:MAX_ROWS]
         )
 

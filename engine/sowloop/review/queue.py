@@ -10,7 +10,9 @@ from sowloop.core.records.warrant import Choice, Warrant
 from sowloop.core.rules.verdict import holds
 from sowloop.core.text import abbreviate
 from sowloop.log.index import LogIndex
+from sowloop.review.deltas import choose
 from sowloop.review.staleness import Current
+from sowloop.review.wording import meaning_of
 
 MAX_REASON = 4000
 _RETURNED: dict[str | None, str] = {
@@ -27,18 +29,8 @@ class Pending:
     order: WorkOrder
 
     def approval(self, only: Sequence[str] = ()) -> Choice:
-        """Return what an owner signs to apply the deltas that `only` names, by kind or number. By default, all."""
-        deltas = self._proposed
-        names = {delta.kind for delta in deltas} | {str(number) for number in range(1, len(deltas) + 1)}
-        unknown = [word for word in only if word not in names]
-        if unknown:
-            raise BadUsage(f"the proposal has no delta {unknown[0]!r}; name a kind or a number from `sowloop show`")
-        by_number = {delta for number, delta in enumerate(deltas, 1) if str(number) in only}
-        with_code = "code" in only or by_number.issuperset(delta for delta in deltas if delta.kind == "code")
-        by_kind = {delta for delta in deltas if delta.kind in only and (with_code or not delta.needs_code)}
-        chosen = [delta for delta in deltas if not only or delta in by_number | by_kind]
-        if not chosen or (only and not with_code and any(delta.needs_code for delta in chosen)):
-            raise Denied("that would be untrue without the code; choose the code too, or decline")
+        """Return what an owner signs to apply the deltas that `only` names, by label or number. By default, all."""
+        chosen = choose(self._proposed, only)
         return Choice(proposal=self.id, outcome="approved", deltas=tuple(delta.digest for delta in chosen))
 
     def decline(self, reason: str) -> Choice:
@@ -52,8 +44,7 @@ class Pending:
     @property
     def _proposed(self) -> tuple[Delta, ...]:
         if not self.order.deltas:
-            ruling = self.order.ruling
-            raise Denied(f"{self.id[:12]} proposes nothing: it was {ruling.verdict}, since {ruling.meaning}")
+            raise Denied(f"{self.id[:12]} proposes nothing: {meaning_of(self.order)}")
         return self.order.deltas
 
 
@@ -100,7 +91,7 @@ def fate_of(index: LogIndex, proposal: Pending, current: Current | None = None) 
         progress = index.state.progress(order.item)
         if not order.deltas:
             parked = progress.last == id and bool(progress.parked)
-            return Fate("none", f"was {order.ruling.verdict}, since {order.ruling.meaning}", parked=parked)
+            return Fate("none", f"proposes nothing: {meaning_of(order)}", parked=parked)
         rechecks = [entry.body for entry in index.entries(Recheck, item=order.item)]
         last = next((body for body in reversed(rechecks) if isinstance(body, Recheck) and body.proposal == id), None)
         awaiting = index.state.proposals.get(id)

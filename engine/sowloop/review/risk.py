@@ -14,6 +14,7 @@ from sowloop.review.assessment import Assessment
 from sowloop.review.queue import fate_of, queue
 from sowloop.review.staleness import Current
 from sowloop.review.summary import WorkOrderSummary
+from sowloop.review.wording import cause, meaning_of
 from sowloop.store.witness_loader import WitnessLoader
 
 HIGH, MEDIUM, SLIGHT = 100, 30, 5
@@ -44,7 +45,7 @@ class Risk:
 
     def besides(self, summary: WorkOrderSummary) -> list[str]:
         """Return the concerns other than the verdict, the fate and the flags, for a page that shows those anyway."""
-        shown = (summary.order.ruling.meaning, _flagged(summary), f"it {summary.fate.detail}")
+        shown = (summary.meaning, _flagged(summary), f"it {summary.fate.detail}")
         return [concern for concern in self.concerns if concern not in shown]
 
 
@@ -113,7 +114,7 @@ def _concerns(summary: WorkOrderSummary) -> Iterator[tuple[int, str]]:
         yield MEDIUM, f"it tried to reach {abbreviate(refused, 3)}"
     stop = evidence.conduct.stop
     if stop not in (None, "finished"):
-        yield 3 * SLIGHT, f"the agent didn't finish ({stop})"
+        yield 3 * SLIGHT, f"the agent didn't finish ({cause(stop or '')})"
     added = sum(delta.action == "add" and delta.kind == "backlog" for delta in summary.order.deltas)
     if added:
         yield SLIGHT, f"it adds {count(added, 'item')} to the backlog"
@@ -127,7 +128,7 @@ def _in_testing(found: Assessment) -> Iterator[tuple[int, str]]:
     if ruling.reason == "independently_tested":
         yield MEDIUM, "no owner has ratified its tests"
     elif ruling.verdict == "escalated" and ruling.reason != "uncovered":
-        yield _VERDICTS.get(ruling.reason, MEDIUM), ruling.meaning
+        yield _VERDICTS.get(ruling.reason, MEDIUM), meaning_of(found.order)
     if ruling.reason == "disputed":  # which comes before these rows of the table, and hides them
         hidden = {grade.reason for grade in ruling.checks if grade.reason and grade.reason != "goal_failed"}
         yield from ((_VERDICTS.get(reason, MEDIUM), TABLE[reason].meaning) for reason in sorted(hidden))
@@ -158,7 +159,7 @@ def _in_files(summary: WorkOrderSummary) -> Iterator[tuple[int, str]]:
 
 
 def _flagged(summary: WorkOrderSummary) -> str:
-    return f"flagged: {abbreviate(sorted({flag.kind for flag in summary.order.evidence.flags}))}"
+    return f"flagged: {abbreviate(sorted({cause(flag.kind) for flag in summary.order.evidence.flags}))}"
 
 
 def _sensitive(path: str) -> bool:

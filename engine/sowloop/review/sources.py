@@ -1,6 +1,7 @@
 """Read the whole text of a changed file, before and after its patch, for the lines that the patch leaves out."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from sowloop.review.diff import DiffLine, FileDiff
 from sowloop.store.git import Git
@@ -10,10 +11,15 @@ MAX_BYTES = 4_000_000  # of a file that is read whole
 
 @dataclass(frozen=True)
 class Sources:
-    """The files of the commit that a patch was made on. An exported work order has no repository, so `git` is None."""
+    """The files that a patch was made on. An exported work order has no repository, so `git` is None."""
 
     git: Git | None
-    commit: str
+    commit: str  # or a tree
+    applied: tuple[FileDiff, ...] = ()  # to the commit, in this order
+
+    def after(self, diffs: Iterable[FileDiff]) -> "Sources":
+        """Return the files as they are once these diffs are applied."""
+        return replace(self, applied=(*self.applied, *diffs))
 
     def whole(self, diff: FileDiff) -> list[DiffLine] | None:
         """Return every line of a file, changed or not, in a diff's order. None if the base's text can't be had."""
@@ -30,6 +36,8 @@ class Sources:
         for line in diff.lines():
             if line.kind == "hunk":
                 continue
+            if line.old and before and before[line.old - 1 : line.old] != [line.text]:
+                return None  # better no context than that of another text
             if line.old and line.old > old:
                 fill(line.old - 1)
                 old, new = line.old, new + line.old - old
@@ -39,7 +47,13 @@ class Sources:
         return lines
 
     def _before(self, diff: FileDiff) -> list[str] | None:
-        if self.git is None or diff.binary:
+        if diff.binary:
+            return None
+        for place, earlier in reversed(list(enumerate(self.applied))):
+            if earlier.path == diff.path:
+                whole = None if earlier.binary else replace(self, applied=self.applied[:place]).whole(earlier)
+                return None if whole is None else [line.text for line in whole if line.new]
+        if self.git is None:
             return None
         name = f"{self.commit}:{diff.path}"
         size = self.git.attempt("cat-file", "-s", name)

@@ -3,7 +3,7 @@
 It is made from the witness and its blobs alone, so it reads the same on a machine that has no repository.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -19,17 +19,19 @@ from sowloop.core.records.ruling import Grade
 from sowloop.core.rules.grading import Grader
 from sowloop.core.rules.verdict import covered
 from sowloop.core.terms.contract import Contract
-from sowloop.core.text import abbreviate, clip, count, one_line
+from sowloop.core.text import abbreviate, clip, count, listing, one_line, uncoloured
 from sowloop.core.usage import NANO, Usage
 from sowloop.log.index import LogIndex
-from sowloop.review.assessment import Assessment, awaits_ratification, meaning_of
+from sowloop.review.assessment import Assessment
+from sowloop.review.deltas import describe, label
 from sowloop.review.diff import FileDiff, read_patch
 from sowloop.review.queue import Fate, Pending, fate_of
+from sowloop.review.runs import failures_of
 from sowloop.review.staleness import Current
+from sowloop.review.wording import Label, awaits_ratification, label_of, meaning_of
 from sowloop.store.witness_loader import WitnessLoader
 
 MAX_OUTPUT = 3000  # characters of a failed check's output
-MAX_FINDINGS = 20  # lines under one heading
 
 Result = Literal["passed", "failed", "in doubt", "not run"]
 
@@ -66,6 +68,7 @@ class DeltaRow(NamedTuple):
 
     number: int
     delta: Delta
+    label: str  # by which `approve --only` names it
     says: str
     text: str  # all that it would write, where the diff doesn't show it
 
@@ -104,6 +107,11 @@ class WorkOrderSummary:
         return self.contract.item.task
 
     @property
+    def label(self) -> Label:
+        """The verdict, in plain words."""
+        return label_of(self.order)
+
+    @property
     def meaning(self) -> str:
         """What the verdict means, in a clause."""
         return meaning_of(self.order)
@@ -119,19 +127,6 @@ class WorkOrderSummary:
         return awaits_ratification(self.order)
 
     @property
-    def disputes(self) -> list[tuple[str, str]]:
-        """Where the worker and the test writer differ, each point under its heading."""
-        written = self.assessment.written
-        failures = written.notes if written and written.reason else ()
-        return _headed({
-            "The worker disputes the independent tests": self.order.evidence.conduct.dispute,
-            "Independent tests that it does not pass": _listed(failures),
-            "Two readings of the task: the worker's tests that fail on the test writer's own fix": _listed(
-                self.assessment.disagreements
-            ),
-        })  # fmt: skip
-
-    @property
     def gaps(self) -> list[tuple[str, str]]:
         """What the tests leave untested, each kind under its heading."""
         found, survived = self.assessment.measures, self.assessment.survived
@@ -141,8 +136,8 @@ class WorkOrderSummary:
         unrun = [f"{each.path}:{each.line}  {source.get((each.path, each.line), '')}" for each in found.unrun]
         faults = [each.path + f":{each.line}" * bool(each.line) + f"  {each.fault}" for each in survived]
         return _headed({
-            "Lines that no test ran": _listed(unrun),
-            "Planted faults that no test caught": _listed(faults),
+            "Lines that no test ran": listing(unrun),
+            "Planted faults that no test caught": listing(faults),
             "Not measured": found.unmeasured if self.order.evidence.measures else "",
         })  # fmt: skip
 
@@ -154,13 +149,23 @@ class WorkOrderSummary:
             return []
         if tests.included:
             return [row for row in self.files if row.diff.path in tests.paths]
-        says = "to be ratified" if self.ratifying else "not part of the change"
+        says = "to be ratified" if self.ratifying else "the test writer's tests, not part of the change"
         return [FileRow(diff, "test", (), says, ()) for diff in self._written.values()]
+
+    @cached_property
+    def objection_files(self) -> list[FileRow]:
+        """A row for each file of the tests that back the reviewer's objection, unless they are withheld."""
+        review = self.order.evidence.review
+        if not (review and review.tests and not review.approves and review.tests in self.loader.blobs):
+            return []
+        says = "the reviewer's tests, not part of the change"
+        return [FileRow(diff, "test", (), says, ()) for diff in read_patch(self.loader.blobs.get(review.tests))]
 
     @property
     def other_files(self) -> list[FileRow]:
         """The changed files that are not among `written_files`, so that none is shown twice."""
-        return [row for row in self.files if row not in self.written_files]
+        written = {id(row) for row in self.written_files}
+        return [row for row in self.files if id(row) not in written]
 
     @property
     def tests_withheld(self) -> bool:
@@ -214,9 +219,7 @@ class WorkOrderSummary:
 
     def output(self, grade: Grade) -> str:
         """Return what a check printed when it went wrong. Empty if it didn't, or if that has been pruned."""
-        runs = [run for run in self.order.evidence.runs if run.check == grade.id and (run.exit or run.cut)]
-        runs = [run for run in runs if run.on != "base" or not self.order.ruling.agent_ran]
-        return self._printed(runs[0]) if runs and grade.reason else ""
+        return next(map(self._printed, failures_of(self.order, grade)), "")
 
     @property
     def words(self) -> list[tuple[str, str]]:
@@ -226,7 +229,7 @@ class WorkOrderSummary:
         # `message` is the agent's own only when it asks a question or finishes. Otherwise the engine wrote it.
         asks = conduct.asked == "agent_asked"
         finished = conduct.stop == "finished" and not (conduct.halt or conduct.asked)
-        writer = evidence.independent if self.ratifying else None
+        writer, review = evidence.independent if self.ratifying else None, evidence.review
         said = {
             "Asked": self.task,
             "The agent asks": conduct.message if asks else "",
@@ -237,8 +240,8 @@ class WorkOrderSummary:
             "The agent suggests these items": self._unproposed_items(),
             "Left out of the change": "\n".join(map(one_line, evidence.change.left_out)),
             "Discarded, for holding a secret": "\n".join(map(one_line, evidence.change.leaked)),
-            "It needs leave for": "" if self.ratifying else conduct.call,
-            "The reviewing model says": evidence.review.message if evidence.review else "",
+            "It asks permission for": "" if self.ratifying else conduct.call,
+            "The reviewer says": review.message if review and (review.approves or conduct.halt) else "",
             "Setup printed": self._printed(failed_setup) if failed_setup else "",
             "Notes": "\n".join(conduct.notes),
         }
@@ -261,7 +264,7 @@ class WorkOrderSummary:
     @property
     def deltas(self) -> list[DeltaRow]:
         """A row for each change that an approval would make."""
-        return [DeltaRow(number, delta, *self._describe(delta)) for number, delta in enumerate(self.order.deltas, 1)]
+        return [self._delta(number, delta) for number, delta in enumerate(self.order.deltas, 1)]
 
     @property
     def cost(self) -> str:
@@ -332,20 +335,9 @@ class WorkOrderSummary:
             return {}
         return {diff.path: diff for diff in read_patch(self.loader.blobs.get(patch))}
 
-    def _describe(self, delta: Delta) -> tuple[str, str]:
-        match delta.kind, delta.action:
-            case "code", _:
-                return f"apply the change: {self.size}", ""
-            case "backlog", "close":
-                return f"close {delta.target}", ""
-            case "backlog", "add":
-                return f"add the item {delta.target}", delta.value
-            case "proof", _:
-                return f"record that {abbreviate(delta.about)} passed", ""
-            case "state", _:
-                return f"move {delta.target} to {delta.value}", ""
-        about = f", about {abbreviate(delta.about)}" if delta.about else ""
-        return f"keep the {delta.action} {delta.target}".strip() + about, delta.value
+    def _delta(self, number: int, delta: Delta) -> DeltaRow:
+        says = f"{describe(delta)}: {self.size}" if delta.kind == "code" else describe(delta)
+        return DeltaRow(number, delta, label(delta), says, delta.value if label(delta) in ("add", "memory") else "")
 
     def _run(self, grade: Grade, on: str) -> Run | None:
         return next((run for run in self.order.evidence.runs if (run.check, run.on) == (grade.id, on)), None)
@@ -354,7 +346,7 @@ class WorkOrderSummary:
         return summary(self.loader.report(run.report)) if run and run.report else ""
 
     def _printed(self, run: Run) -> str:
-        return clip(self.loader.blobs.text(run.output), MAX_OUTPUT).strip()
+        return clip(uncoloured(self.loader.blobs.text(run.output)), MAX_OUTPUT).strip()
 
 
 def price(usage: Usage) -> str:
@@ -368,11 +360,6 @@ def price(usage: Usage) -> str:
 
 def _headed(texts: dict[str, str]) -> list[tuple[str, str]]:
     return [(heading, text) for heading, text in texts.items() if text.strip()]
-
-
-def _listed(lines: Sequence[str]) -> str:
-    rest = [f"and {len(lines) - MAX_FINDINGS:,} more"] if len(lines) > MAX_FINDINGS else []
-    return "\n".join([*map(one_line, lines[:MAX_FINDINGS]), *rest])
 
 
 def _agent(name: str, conduct: Conduct) -> str:

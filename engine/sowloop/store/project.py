@@ -4,11 +4,12 @@ import logging
 import os
 import time
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from sowloop.core.errors import BadUsage, InvalidFile, Problem
+from sowloop.core.errors import BadUsage, InvalidFile, MachineFault, Problem
 from sowloop.core.paths import SETTINGS
 from sowloop.core.records.kinds import Base
 from sowloop.core.terms.config import problem_at
@@ -114,6 +115,14 @@ class Project:
             message = "restored %s from its spare copy, as it was saved on %s; make any later edit again"
             logging.getLogger("sowloop").warning(message, SETTINGS, saved)
         return path.exists()
+
+    @property
+    def zone(self) -> tzinfo:
+        """The zone in which times are shown: that of the settings, or UTC where they can't be read."""
+        try:
+            return self.settings().zone
+        except (BadUsage, MachineFault):
+            return UTC
 
     def settings(self) -> Settings:
         """Read `sowloop.yaml`, and keep a spare copy of it. Raises BadUsage, or InvalidFile."""

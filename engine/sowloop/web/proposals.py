@@ -12,6 +12,7 @@ from sowloop.core.records.warrant import Choice
 from sowloop.log.writer import issue
 from sowloop.review.decide import release_item, release_of
 from sowloop.review.diff import DiffLine
+from sowloop.review.disputes import disputes_of
 from sowloop.review.markdown import push_commands
 from sowloop.review.queue import Pending, fate_of
 from sowloop.review.risk import risk_of, riskiest_first
@@ -54,6 +55,7 @@ def order_page(page: Page) -> Response:
         "order.html",
         summary=summary,
         risk=risk_of(summary),
+        disputes=[(each.title, each.text) for each in disputes_of(summary)],
         excerpts=list(_excerpts(summary, first)),
         first=first,
         more=first + PAGE_FILES if len(_files(summary)) > first + PAGE_FILES else 0,

@@ -13,7 +13,7 @@ from sowloop.analysis.syntax.parsing import SourceFile, UnreadableSource
 from sowloop.analysis.syntax.planting import spliced
 from sowloop.checks.runner import CheckRunner
 from sowloop.core.records.evidence import Evidence, Tree
-from sowloop.core.records.measures import Measures, PlantedFault, SourceLine
+from sowloop.core.records.measures import MeasuredLines, Measures, PlantedFault, SourceLine
 from sowloop.core.rules.independent import kind_of, qualify
 from sowloop.core.rules.measures import outcome
 from sowloop.core.rules.observation import Observation
@@ -62,7 +62,8 @@ class Measurement:
             unrun = [each for each in targets.found if each.traced and not any(self._running(each))]
             if not (self.of_tests or (unrun and self._broken)):
                 places = tuple(SourceLine(path=each.path, line=each.line) for each in unrun)
-                self._record(statements=sum(each.traced for each in targets.found), unrun=places)
+                traced = [each for each in targets.found if each.traced]
+                self._record(statements=len(traced), unrun=places, lines=_by_line(traced, set(unrun)))
             self._plant_all([each for each in targets.found if each.faults and each not in unrun])
             if all(fault.void for fault in self.measures.faults) and not unrun:
                 self._undo()
@@ -205,3 +206,13 @@ class Measurement:
     def _record(self, **found: object) -> None:
         self.measures = self.measures.replace(**found)
         self.runner.learn(self.evidence.replace(measures=self.measures))
+
+
+def _by_line(traced: list[Target], unrun: set[Target]) -> tuple[MeasuredLines, ...]:
+    files: defaultdict[str, tuple[set[int], set[int]]] = defaultdict(lambda: (set(), set()))
+    for target in traced:
+        files[target.path][target in unrun].update(target.lines)
+    return tuple(
+        MeasuredLines(path=path, run=tuple(sorted(run - missed)), unrun=tuple(sorted(missed)))
+        for path, (run, missed) in files.items()
+    )

@@ -70,10 +70,11 @@ def lines_of(node: Node) -> range:
     return range(node.line, node.line + node.source.count(b"\n", node.start, node.end) + 1)
 
 
-def is_touched(statement: Node, lines: Collection[int]) -> bool:
-    """Say whether a statement itself has code on one of these lines."""
+def touched_lines(statement: Node, lines: Collection[int]) -> set[int]:
+    """Return those of these lines on which a statement itself has code."""
     leaves = (node for node in own_nodes(statement) if node.kind == "string" or not node.children)
-    return statement.line in lines or any(line in lines for leaf in leaves for line in lines_of(leaf))
+    own = {statement.line}.union(*map(lines_of, leaves))
+    return {line for line in own if line in lines}
 
 
 def code_of(source: SourceFile) -> list[tuple[str, str, int]]:

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from sowloop.analysis.edits import MAX_SOURCE, is_test_file
 from sowloop.analysis.measures.mutation import Fault, faults_in, faults_in_text
-from sowloop.analysis.measures.statements import code_of, is_executed, is_touched, lines_of, statements_in
+from sowloop.analysis.measures.statements import code_of, is_executed, lines_of, statements_in, touched_lines
 from sowloop.analysis.syntax.nodes import Node
 from sowloop.analysis.syntax.parsing import SourceFile, UnreadableSource, language_of
 from sowloop.analysis.syntax.tests import tests_in
@@ -34,6 +34,7 @@ class Target:
     line: int
     faults: list[Fault]
     traced: bool  # a run can show whether it ran
+    lines: Collection[int]  # the changed lines that it stands on
     source: SourceFile | None = None
     node: Node | None = None
 
@@ -114,13 +115,13 @@ class Targets:
 
     def _add_statements(self, source: SourceFile, lines: set[int]) -> None:
         for node in statements_in(source):
-            if is_touched(node, lines):
+            if touched := touched_lines(node, lines):
                 faults, traced = faults_in(node, source.language, lines), is_executed(node, source.language)
-                self.found.append(Target(source.path, node.line, faults, traced, source, node))
+                self.found.append(Target(source.path, node.line, faults, traced, touched, source, node))
 
     def _add_lines(self, path: str, data: bytes, known: Collection[int]) -> None:
         self.code.append(path)
         starts = [0, 0, *accumulate(len(line) + 1 for line in data.split(b"\n"))]
         for line in sorted(self._changed_lines(path, data)):
             if line in known or not known:
-                self.found.append(Target(path, line, faults_in_text(data, line, starts[line]), bool(known)))
+                self.found.append(Target(path, line, faults_in_text(data, line, starts[line]), bool(known), (line,)))

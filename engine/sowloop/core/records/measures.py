@@ -10,6 +10,14 @@ class SourceLine(Record):
     line: Count
 
 
+class MeasuredLines(Record):
+    """The changed lines of one file that hold a part of a statement, by whether a check ran that statement."""
+
+    path: str
+    run: tuple[Count, ...] = ()
+    unrun: tuple[Count, ...] = ()  # a line that holds statements of both sorts is here
+
+
 class PlantedFault(Record):
     """One small fault in a changed statement. The Nth of a witness is tried by the runs numbered N on `mutant`."""
 
@@ -26,6 +34,7 @@ class Measures(Record):
 
     statements: Count = 0  # that changed
     unrun: tuple[SourceLine, ...] = ()  # those of them that no check ran
+    lines: tuple[MeasuredLines, ...] = ()  # the same by line, for a diff to show
     instrumented: Digest | None = None  # the patch from the deliverable to the tree that showed this
     faults: tuple[PlantedFault, ...] = ()
     unmeasured: str = ""  # what could not be measured, and why

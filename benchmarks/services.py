@@ -7,7 +7,7 @@ import statistics
 from functools import partial
 
 from common import report, scratch_world, seconds
-from sowloop.checks.runner import run_check
+from sowloop.checks.execution import run_check
 from sowloop.core.terms.contract import Contract
 from sowloop.core.terms.schema import Item, Sow
 from sowloop.store.files import remove

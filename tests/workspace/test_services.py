@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from sowloop.checks.runner import run_check
+from sowloop.checks.execution import run_check
 from sowloop.core.errors import InvalidFile
 from sowloop.core.terms.contract import Contract
 from sowloop.core.terms.schema import Item, Sow

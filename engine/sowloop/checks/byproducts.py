@@ -1,6 +1,6 @@
 """Leave out of a deliverable the stray files that the checks write only once the work is done."""
 
-from sowloop.checks.runner import run_check
+from sowloop.checks.execution import run_check
 from sowloop.core.paths import is_governed
 from sowloop.core.records.evidence import Change
 from sowloop.workspace.change import describe

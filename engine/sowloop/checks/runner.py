@@ -1,34 +1,23 @@
-"""Run checks. `run_check` runs one, once, in a sandbox; `CheckRunner` makes the runs that the rules ask for."""
+"""Make the runs that the rules ask for: each on its tree, only once, and with no more tests than it needs."""
 
-import hmac
-import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sowloop.checks.bail import stopped_early
+from sowloop.checks import selection
+from sowloop.checks.execution import run_check
 from sowloop.checks.lcov import Coverage
-from sowloop.checks.phrasing import forbidden_lines
-from sowloop.checks.reports import read_file, reader
+from sowloop.checks.selection import Selection, TestSelector
 from sowloop.core.errors import BadEvidence
 from sowloop.core.globs import matches
 from sowloop.core.records.evidence import Evidence, Report, Run, Tree
 from sowloop.core.rules.observation import Observation
 from sowloop.core.terms.check import Check
-from sowloop.core.text import clip, one_line
-from sowloop.sandbox.launch import INSIDE, Mount
-from sowloop.sandbox.script import script_for
-from sowloop.store.clock import now
-from sowloop.store.files import read_untrusted
 from sowloop.store.trees import Leaf
-from sowloop.workspace.capture import altered
 from sowloop.workspace.environment import RunEnvironment
-from sowloop.workspace.session import Cancelled, Session
 
-MAX_FAILED = 64 * 1024  # bytes of the list of commands that failed
 SLOWDOWN, GRACE = 5, 10  # an altered tree may take this many times as long as the deliverable, and these seconds more
 
 OnProgress = Callable[[str], None]
@@ -47,6 +36,14 @@ _PLACES = {
     "with_objection": "with the reviewer's tests",
     "instrumented": "for its coverage",
     "mutant": "with a fault planted",
+}
+_OF_NEW_TESTS: tuple[Tree, ...] = ("written", "with_written", "writers_fix", "with_objection", "base_source")
+_TWINS: dict[Tree, Tree] = {
+    "deliverable": "with_written",  # if the worker wrote no test
+    "base_tests": "base",  # if only tests changed
+    "base_source": "deliverable",  # likewise
+    "with_written": "written",  # likewise
+    "edits_emptied": "emptied",  # if every source file was edited
 }
 
 
@@ -73,10 +70,15 @@ class CheckRunner:
         self._seen: dict[tuple[str, Tree, int], Observation] = {}
         self._patched: dict[tuple[Tree, int], tuple[str, str]] = {}  # each tree's origin, and its patch from there
         self._coverage: dict[tuple[str, Tree, int], Coverage] = {}
+        self._usual_ms: dict[tuple[str, Selection], int] = {}
+        self._selectors: dict[Check, TestSelector] = {}
+        self._escalates = False  # the work can't be accepted, however its checks come out
 
     def learn(self, evidence: Evidence) -> None:
         """Take note of the patches in the evidence, which give the trees of other agents' tests and of its measures."""
         base, written, measures = self.environment.base, evidence.independent, evidence.measures
+        has_goal = any(check.role == "goal" for check in self.environment.contract.checks)
+        self._escalates = not (has_goal or (written and written.ratified))
         if written and written.tests:
             self._patched["written", 0] = base, written.tests
         if written and written.fix:
@@ -104,17 +106,40 @@ class CheckRunner:
         if key not in self._seen:
             run = self._known.get(key)
             known = self._load(check, run) if run else self._recall(check, on, number)
-            self._seen[key] = known or self._run(check, on, number)
+            self._seen[key] = known or self._run_what_matters(check, on, number)
         return self._seen[key]
+
+    def run_only(self, check: Check, on: Tree, number: int, only: Selection) -> Observation:
+        """Run these test files, or the whole check if none of them runs. The run replaces any of the same number."""
+        seen = self._run(check, on, number, only)
+        if only and not (seen.executed or seen.tests.unloaded or seen.run.cut):
+            seen = self._run(check, on, number, ())
+        self._seen[check.id, on, number] = seen
+        return seen
+
+    def selections(self, check: Check) -> list[Selection]:
+        """Return ever larger selections of a check's tests on the deliverable. The last is the whole check."""
+        selector = self._selector(check)
+        return selector.widening() if selector else [()]
 
     def coverage(self, check: Check, on: Tree, number: int = 0) -> Coverage:
         """Return what a run that was made here left at `$SOWLOOP_COVERAGE`."""
         return self._coverage.get((check.id, on, number), Coverage())
 
-    def run_variant(self, check: Check, files: Mapping[str, bytes], tree: str = "") -> Observation:
-        """Run a check with these files written over a tree, or over the deliverable. No witness lists the run."""
+    def run_variant(
+        self, check: Check, files: Mapping[str, bytes], tree: str = "", *, select: bool = False
+    ) -> Observation:
+        """Run a check with these files written over a tree, or over the deliverable. No witness lists the run.
+
+        With `select`, only the test files that differ from the base's need run.
+        """
         tree = self.environment.trees.write(tree or self.deliverable, files)
-        return run_check(self.environment, check, tree, "deliverable")
+        selector = self._selector(check) if select else None
+        if selector and all(matches(check.selectable, path) for path in files):
+            seen = run_check(self.environment, check, tree, "mutant", only=selector.changed(tree))
+            if seen.executed:
+                return seen
+        return run_check(self.environment, check, tree, "mutant")
 
     def remember(self) -> None:
         """Keep the results on the base for later work orders. Only call it if they gave no cause for doubt."""
@@ -161,22 +186,57 @@ class CheckRunner:
         trees, is_test = self.environment.trees, self.environment.contract.is_test
         return trees.graft(source, tests, filter(is_test, trees.changed(source, tests)))
 
-    def _run(self, check: Check, on: Tree, number: int) -> Observation:
+    def _selector(self, check: Check) -> TestSelector | None:
+        if not check.selectable or self(check, "base", 0).run.ms < selection.QUICK_MS:
+            return None
+        return self._selectors.setdefault(check, TestSelector(self.environment, self.deliverable, check))
+
+    def _run_what_matters(self, check: Check, on: Tree, number: int) -> Observation:
+        twin = self._twin(check, on) if number == 0 else None
+        if twin:
+            self._coverage[check.id, on, number] = self.coverage(check, twin.run.on)
+            return Observation(check, twin.run.replace(on=on), twin.report)
+        selector = self._selector(check) if on in _OF_NEW_TESTS or (on == "base_tests" and self._escalates) else None
+        if not selector:
+            return self._run(check, on, number, ())
+        if on == "base_tests":
+            return self._run_old_tests(check, number, selector)
+        return self.run_only(check, on, number, selector.changed(self.tree(check, on)))
+
+    def _run_old_tests(self, check: Check, number: int, selector: TestSelector) -> Observation:
+        """Run the base's tests that the change may bear on. At any cause for doubt, the whole suite decides."""
+        base = self(check, "base", 0).tests
+        only = () if base.unloaded or base.partial else selector.old_tests(self.tree(check, "base_tests"))
+        if only is None:
+            return Observation(
+                check, Run(check=check.id, on="base_tests", number=number, exit=0, cut="unaffected"), None
+            )
+        seen = self.run_only(check, "base_tests", number, only)
+        known = {*seen.tests.passed} <= {*base.passed, *base.failed} and {*seen.tests.skipped} <= {*base.skipped}
+        return seen if not seen.run.only or (seen.green and known) else self._run(check, "base_tests", number, ())
+
+    def _twin(self, check: Check, on: Tree) -> Observation | None:
+        """Return a run of the whole check that was made on an equal tree."""
+        seen = self._seen.get((check.id, _TWINS[on], 0)) if on in _TWINS else None
+        if seen and not (seen.run.only or seen.run.cut) and self.tree(check, on) == self.tree(check, seen.run.on):
+            return seen
+        return None
+
+    def _run(self, check: Check, on: Tree, number: int, only: Selection) -> Observation:
         if self._on_progress:
             self._on_progress(f"checking {check.id} {_PLACES[on]}")
         tree = self.tree(check, on, number)
-        twin = self._seen.get((check.id, "with_written", 0))
-        if twin and (on, number) == ("deliverable", 0) and tree == self.tree(check, "with_written"):
-            self._coverage[check.id, on, number] = self.coverage(check, "with_written")
-            return Observation(check, twin.run.replace(on=on), twin.report)  # the worker wrote no test of its own
         if on in ("emptied", "edits_emptied") and tree == self.tree(check, "base"):
             return Observation(check, Run(check=check.id, on=on, number=number, exit=1, cut="no_source"), None)
         if on in ("instrumented", "mutant"):  # a planted fault may hang
-            limit = SLOWDOWN * self(check, "deliverable", 0).run.ms / 1000 + GRACE
+            limit = SLOWDOWN * self._usual_ms.get((check.id, only), self(check, "deliverable", 0).run.ms) / 1000 + GRACE
             check = replace(check, timeout=min(check.timeout, limit))
         measured = on in ("deliverable", "with_written", "instrumented", "mutant") and not check.hidden
         keep = partial(self._coverage.__setitem__, (check.id, on, number)) if measured else None
-        return run_check(self.environment, check, tree, on, number, self._denied_paths, keep)
+        seen = run_check(self.environment, check, tree, on, number, self._denied_paths, keep, only)
+        if on == "instrumented" and only and seen.green:
+            self._usual_ms[check.id, only] = seen.run.ms
+        return seen
 
     def _recall(self, check: Check, on: Tree, number: int) -> Observation | None:
         entry = self._entry(check, on, number)
@@ -208,104 +268,3 @@ def _keep(run: Run, entry: Path | None) -> None:
     if entry and not (run.reused or run.cut):
         entry.parent.mkdir(parents=True, exist_ok=True)
         entry.write_bytes(run.encode())
-
-
-def run_check(
-    environment: RunEnvironment,
-    check: Check,
-    tree: str,
-    on: Tree,
-    number: int = 0,
-    denied_paths: tuple[str, ...] = (),
-    on_coverage: Callable[[Coverage], None] | None = None,
-) -> Observation:
-    """Run a check on a fresh checkout of a tree, and store its output and its report. Raises Cancelled.
-
-    `on` and `number` only label the run.
-    """
-    blobs, rules = environment.blobs, environment.contract.rules
-    run = Run(check=check.id, on=on, number=number, exit=1)
-    if check.forbids:
-        found = forbidden_lines(environment.trees, environment.base, tree, check.forbids, check.covers)
-        return Observation(
-            check, run.replace(exit=1 if found else 0, output=blobs.put("\n".join(found).encode())), None
-        )
-    setup = environment.installed(tree, denied_paths)
-    if setup.failed:
-        return Observation(check, run.replace(cut="setup", output=setup.run.output, hosts=setup.run.hosts), None)
-    online = check.sealed and not check.hidden
-    with ExitStack() as stack:
-        session = stack.enter_context(
-            environment.session(tree, secrets=check.sealed, network=online, denied_paths=denied_paths)
-        )
-        env = session.outputs
-        if rules > 1:
-            env["SOWLOOP_FAILED"] = f"{session.seen_scratch}/failed"
-        if on == "mutant":  # a fault may fail hundreds of tests, whose tracebacks take far longer than the suite
-            env["PYTEST_ADDOPTS"] = f"{environment.workspaces.settings.env.get('PYTEST_ADDOPTS', '')} --tb=no"
-        mounts: tuple[Mount, ...] = ()
-        if check.hidden:
-            mounts = (_hidden(environment, check, stack.enter_context(environment.workspaces.scratch())),)
-            env["SOWLOOP_HIDDEN"] = str(session.seen(mounts[0]))
-        folder = session.folder if environment.contract.sow.grants.unsandboxed else session.root
-        reading = reader(check.report, folder, session.redact, rules) if check.report else None
-        watch = reading.feed if reading else None
-        began = now()
-        script = script_for(check.run, rules)
-        outcome = session.run(
-            script, timeout=check.timeout, env=env, mounts=mounts, isolate=True, needs_services=True, watch=watch
-        )
-        if outcome.cut == "cancelled":
-            raise Cancelled
-        if on_coverage:
-            on_coverage(Coverage.read(session.scratch, folder))
-        report = reading.finish(read_file(session.scratch / "report")) if reading else None
-        if report and outcome.exit:
-            early = report.partial or stopped_early(check.run, len(report.failed), environment.trees, tree)
-            report = report.replace(partial=early, commands=_failed_commands(session))
-        unserved = outcome.exit and session.access.services.failed
-        drift = session.workspace.drift(final=True)
-        created = session.created(drift) if on in ("base", "deliverable", "with_written") and not check.hidden else ()
-        changed = altered(session.workspace, drift)
-    # Redacted again, since a secret that the runner split or escaped may now be whole.
-    output = session.redact(reading.legible(outcome.output)) if reading else outcome.output
-    if report and check.hidden:
-        report = _disguised(report, b"".join(blobs.get(environment.hidden[name]) for name in check.hidden))
-    own_setup = on == "deliverable" and not setup.run.reused
-    run = run.replace(
-        exit=outcome.exit,
-        cut=outcome.cut or ("service" if unserved else None),
-        altered=changed,
-        created=created,
-        report=blobs.put(report.encode()) if report else None,
-        output=blobs.put(output) if output else None,
-        ms=outcome.ms,
-        began=began,
-        hosts=outcome.hosts | setup.run.hosts if own_setup else outcome.hosts,
-    )
-    return Observation(check, run, report)
-
-
-def _failed_commands(session: Session) -> tuple[str, ...]:
-    listed = session.redact(read_untrusted(session.scratch / "failed", MAX_FAILED) or b"").decode(errors="replace")
-    return tuple(sorted({clip(one_line(command), 200) for command in listed.split("\0") if command}))
-
-
-def _hidden(environment: RunEnvironment, check: Check, folder: Path) -> Mount:
-    for name in check.hidden:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(environment.blobs.get(environment.hidden[name]))
-        (folder / name).chmod(0o755)
-    return Mount(folder, INSIDE / "hidden", secret=True)
-
-
-def _disguised(report: Report, secret: bytes) -> Report:
-    """Replace a report's names with digests. It is published, and a hidden test's name can give its case away."""
-    key = hmac.digest(b"sowloop test names", secret, "sha256")
-
-    def disguise(name: str) -> str:
-        # Part by part, so that a test still starts with its module.
-        return ".".join(hmac.digest(key, part.encode(), "sha256")[:8].hex() for part in re.split(r"::|\.", name))
-
-    fields = ("passed", "failed", "skipped", "unloaded", "errors")
-    return report.replace(**{field: tuple(sorted(set(map(disguise, getattr(report, field))))) for field in fields})

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 
 from sowloop.checks import wording
+from sowloop.checks.execution import run_check
 from sowloop.checks.reports import read_file, reader
-from sowloop.checks.runner import CheckRunner, run_check
+from sowloop.checks.runner import CheckRunner
 from sowloop.core.records.evidence import Run
 from sowloop.core.rules.grading import notices
 from sowloop.core.rules.observation import Observation

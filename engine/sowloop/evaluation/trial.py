@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from sowloop.agents.trace import ms_since
-from sowloop.checks.runner import run_check
+from sowloop.checks.execution import run_check
 from sowloop.core.globs import matches
 from sowloop.core.paths import SETTINGS
 from sowloop.core.records.kinds import Refusal, WorkOrder

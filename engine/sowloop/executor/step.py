@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from sowloop.checks.runner import CheckRunner, OnProgress, run_check
+from sowloop.checks.execution import run_check
+from sowloop.checks.runner import CheckRunner, OnProgress
 from sowloop.checks.wording import MAX_OUTPUT, failures
 from sowloop.core.encoding import Digest, Record
 from sowloop.core.records.evidence import Change, Conduct, Evidence, Run

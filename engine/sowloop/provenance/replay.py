@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from sowloop.checks.runner import CheckRunner, OnProgress, run_check
+from sowloop.checks.execution import run_check
+from sowloop.checks.runner import CheckRunner, OnProgress
 from sowloop.checks.wording import differences
 from sowloop.core.errors import BadEvidence, BadUsage, Denied
 from sowloop.core.records.evidence import Tree
@@ -68,7 +69,7 @@ def replay(
             again = CheckRunner(environment, tree, on_progress=on_progress)
             again.learn(evidence)
             results = []
-            for run in evidence.runs:
+            for run in (run for run in evidence.runs if run.cut != "unaffected"):
                 key = run.check, run.on, run.number
                 check = checks.get(run.check)
                 if check is None:
@@ -78,8 +79,10 @@ def replay(
                 elif again.lacks(run.on, run.number):
                     results.append(Replayed(*key, "withheld", ("the patch that gives its tree is not here",)))
                 else:
-                    now = again(check, run.on, run.number)
-                    once_more = partial(run_check, environment, check, again.tree(check, *key[1:]), run.on)
+                    now = again.run_only(check, run.on, run.number, run.only)
+                    once_more = partial(
+                        run_check, environment, check, again.tree(check, *key[1:]), run.on, only=run.only
+                    )
                     then = renamed_as(now, once_more, recorded(check, run.on, run.number))
                     found = tuple(_differences(then, now))
                     results.append(Replayed(*key, "differs" if found else "same", found))

@@ -15,6 +15,7 @@ If $SOWLOOP_FAILED names a file, each command that failed is added to it, with a
 """
 
 import shlex
+from collections.abc import Sequence
 
 _FAILURES = r"""
 _sowloop_failed() {
@@ -72,9 +73,9 @@ trap '_sowloop_before $? "$BASH_COMMAND" "$_"' DEBUG;
 _PRELUDE = " ".join((_FAILURES + _PIPES + _TRAPS).split())
 
 
-def script_for(command: str, rules: int) -> str:
+def script_for(command: str, rules: int, arguments: Sequence[str] = ()) -> str:
     """Return the command as a version of the verdict rules runs it. Version 1 heeds only the last exit code."""
-    return command if rules == 1 else strict(command)
+    return command if rules == 1 else " ".join((strict(command), *map(shlex.quote, arguments)))
 
 
 def strict(command: str) -> str:

@@ -34,7 +34,7 @@ def find_unheeded_tests(context: AnalysisContext) -> Iterator[Flag]:
         if not planted:
             continue
         files = _files((source, splice) for source, _, splice, _ in planted)
-        passed = context.runner.run_variant(seen.check, files).tests.passed
+        passed = context.runner.run_variant(seen.check, files, select=True).tests.passed
         for source, test, _, ids in planted:
             if ids.intersection(passed):
                 message = f"{seen.check.id} reports {test.name[:80]} as passed even when that test is made to fail"

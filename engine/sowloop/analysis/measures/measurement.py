@@ -12,6 +12,7 @@ from sowloop.analysis.syntax.nodes import Node, OutOfTime, cpu_limit
 from sowloop.analysis.syntax.parsing import SourceFile, UnreadableSource
 from sowloop.analysis.syntax.planting import spliced
 from sowloop.checks.runner import CheckRunner
+from sowloop.checks.selection import Selection
 from sowloop.core.records.evidence import Evidence, Tree
 from sowloop.core.records.measures import MeasuredLines, Measures, PlantedFault, SourceLine
 from sowloop.core.rules.independent import kind_of, qualify
@@ -47,7 +48,8 @@ class Measurement:
         self.probes: dict[Target, int] = {}
         self.measures = Measures()
         self.of_tests = False  # the change is only tests, and the faults are planted in what they call
-        self._ran: dict[Check, set[Target]] = {}
+        self._ran: dict[Check, dict[Target, Selection]] = {}  # with the fewest tests that run each
+        self._partly_tried = False  # a fault survived some of a check's tests, and the rest were not run
         self._failed: dict[str, bool] = {}  # the checks that instrumenting broke, and whether each surely runs code
 
     def take(self) -> Measures | None:
@@ -72,6 +74,8 @@ class Measurement:
             gaps.append(f"{what}, since the time for measuring was up")
         except UnreadableSource as why:
             gaps.append(f"coverage, since {why}")
+        if self._partly_tried:
+            gaps.append("whether a test that is far from the change would catch a surviving fault")
         gaps += (f"the coverage of {id}, since it fails on the instrumented tree" for id in self._broken)
         return self.measures.replace(unmeasured=clip("; ".join(gaps), 1000))
 
@@ -108,23 +112,30 @@ class Measurement:
     def _tests(self) -> list[Check]:
         return [check for check in self.checks if check.report or check.role == "goal"] or self.checks
 
-    def _coverage(self, check: Check) -> set[Target]:
+    def _coverage(self, check: Check) -> dict[Target, Selection]:
         if check not in self._ran:
             lcov, found = self.runner.coverage(check, "deliverable"), self.targets.found
             lines = {path: lcov.lines(path) for path in {each.path for each in found if not each.source}}
-            ran = {each for each in found if not each.source and lines[each.path].get(each.line)}
-            if self.probes:
-                seen = self._run(check, "instrumented", 0)
+            selections = self.runner.selections(check)
+            ran = {each: selections[0] for each in found if not each.source and lines[each.path].get(each.line)}
+            for only in selections if self.probes else ():
+                seen = self._run(check, "instrumented", 0, only)
                 noted = self.runner.coverage(check, "instrumented").probes
                 if outcome(self._honest(check), seen) == "survived":
-                    ran |= {target for target, number in self.probes.items() if number in noted}
-                else:
+                    ran = {each: seen.run.only for each, number in self.probes.items() if number in noted} | ran
+                elif not seen.run.only:
                     self._failed[check.id] = bool(noted or check.report)
+                if not seen.run.only or self.probes.keys() <= ran.keys():
+                    break
             self._ran[check] = ran
         return self._ran[check]
 
     def _plant_all(self, targets: list[Target]) -> None:
         """Plant at most one fault on a line, spread over the whole change."""
+        near = [each for each in targets if not all(self._is_far(each, check) for check in self._running(each))]
+        if len(targets) > max(len(near), 1):
+            self.targets.gaps.append("faults in statements that only tests far from the change run")
+        targets = near or targets[:1]
         stride = max(1, -(-len(targets) // MAX_FAULTS))
         planted: set[tuple[str, int]] = set()
         for target in (target for first in range(stride) for target in targets[first::stride]):
@@ -135,6 +146,10 @@ class Measurement:
                     planted.add((target.path, fault.line))
                     break
 
+    def _is_far(self, target: Target, check: Check) -> bool:
+        """Say whether it takes the whole of a slow suite to run a statement, though the change has tests near it."""
+        return target.traced and not self._coverage(check)[target] and len(self.runner.selections(check)) > 1
+
     def _plant(self, target: Target, fault: Fault) -> bool:
         """Try a fault, and say whether it compiled. Its statement keeps its probe, which shows that."""
         trees, tree, probe = self.environment.trees, self.runner.deliverable, self.probes.get(target)
@@ -144,7 +159,7 @@ class Measurement:
             data = spliced(trees.read(tree, [target.path])[target.path], [fault.splice])
         patch = self._patch(trees.write(tree, {target.path: data}))
         planted = PlantedFault(path=target.path, line=fault.line, fault=fault.description, patch=patch)
-        return self._try(planted, self._running(target), probe)
+        return self._try(planted, self._running(target), target)
 
     def _undo(self) -> None:
         """Undo the change as its fault, if it has no other, as when it only deletes code."""
@@ -155,15 +170,16 @@ class Measurement:
             patch = self._patch(environment.trees.graft(self.runner.deliverable, environment.base, code))
             self._try(PlantedFault(path=code[0], line=0, fault="the change was undone", patch=patch), self._tests())
 
-    def _try(self, fault: PlantedFault, checks: Iterable[Check], probe: int | None = None) -> bool:
+    def _try(self, fault: PlantedFault, checks: Iterable[Check], target: Target | None = None) -> bool:
         """Run the checks on a fault until one catches it, and say whether it compiled. It is void until the end."""
         earlier, results = self.measures.faults, dict[str, str]()
         self._record(faults=(*earlier, fault.replace(void=True)))
         always = (check for check in self.independent if check.id not in self._broken)
-        old_test_fails = False
+        old_test_fails = partly = False
         for check in (check for group in (always, checks) for check in group if check.id not in results):
-            seen = self._run(check, "mutant", len(earlier))
-            results[check.id] = self._result(seen, probe)
+            seen = self._run_on_fault(check, len(earlier), target)
+            results[check.id] = self._result(seen, self.probes.get(target) if target else None)
+            partly |= bool(seen.run.only)
             self._record(faults=(*earlier, fault.replace(void=True, checks=tuple(results))))
             old_test_fails = self.of_tests and results[check.id] == "caught" and not self._only_new_tests_fail(seen)
             settled = "caught" in results.values() and all(each.id in results for each in self.independent)
@@ -171,7 +187,19 @@ class Measurement:
                 break
         valid = bool(results) and "invalid" not in results.values()
         self._record(faults=(*earlier, fault.replace(void=old_test_fails or not valid, checks=tuple(results))))
+        self._partly_tried |= partly and {*results.values()} == {"survived"}
         return valid
+
+    def _run_on_fault(self, check: Check, number: int, target: Target | None) -> Observation:
+        """Try the fewest tests that run a fault, and then the related ones. Old tests too must miss a test item's."""
+        selections = self.runner.selections(check)
+        first = self._ran.get(check, {}).get(target, selections[0]) if target else selections[0]
+        wider = selections[selections.index(first) : -1] or [()]
+        for only in wider[-1:] if self.of_tests else wider:
+            seen = self._run(check, "mutant", number, only)
+            if not seen.run.only or outcome(self._honest(check), seen) != "survived":
+                break
+        return seen
 
     def _result(self, seen: Observation, probe: int | None) -> str:
         result = outcome(self._honest(seen.check), seen)
@@ -192,10 +220,10 @@ class Measurement:
         old = failed.intersection(self.runner(seen.check, "base", 0).tests.passed) if failed else ()
         return bool(failed) and all(declared_name(test) in self.targets.tests for test in old)
 
-    def _run(self, check: Check, on: Tree, number: int) -> Observation:
-        if time.monotonic() + self._honest(check).run.ms / 1000 > self.deadline:
+    def _run(self, check: Check, on: Tree, number: int, only: Selection) -> Observation:
+        if time.monotonic() + (0 if only else self._honest(check).run.ms / 1000) > self.deadline:
             raise OutOfTime
-        return self.runner(check, on, number)
+        return self.runner.run_only(check, on, number, only)
 
     def _honest(self, check: Check) -> Observation:
         return self.runner(check, "deliverable", 0)

@@ -32,6 +32,7 @@ mutant         the deliverable, with one fault planted in it
 Stop = Literal["finished", "time_limit", "turn_limit", "spend_limit", "stuck", "crashed"]
 Halt = Literal["interrupted", "paused", "cancelled", "agent_fault"]
 Cut = Literal["time", "memory", "processes", "disk", "cancelled"]
+Unstarted = Literal["setup", "service", "no_source", "unaffected"]
 
 
 class Report(Record):
@@ -70,7 +71,8 @@ class Run(Record):
     on: Tree
     number: Count = 0  # among this check's runs on this tree
     exit: Integer
-    cut: Cut | Literal["setup", "service", "no_source"] | None = None  # why it didn't run to its own end, or at all
+    cut: Cut | Unstarted | None = None  # why it didn't run to its own end, or at all
+    only: tuple[str, ...] = ()  # the test files that it was given, if it was not the whole check
     altered: tuple[str, ...] = ()  # tracked files that it changed
     created: tuple[str, ...] = ()  # new files that it left, and that no rule ignores
     report: Digest | None = None  # an evidence blob that holds a Report
@@ -79,6 +81,11 @@ class Run(Record):
     began: Time | None = None  # by the clock of the machine that ran it
     hosts: Hosts = Hosts()
     reused: bool = False  # taken from an earlier work order on the same base
+
+    @property
+    def selected(self) -> bool:
+        """Whether it left tests out on purpose."""
+        return bool(self.only) or self.cut == "unaffected"
 
 
 class Change(Record):

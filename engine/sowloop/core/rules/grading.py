@@ -54,8 +54,9 @@ def notices(base: Observation, emptied: Observation) -> bool:
 class Grader:
     """Grades checks on one change, asking `observe` for each run that it needs."""
 
-    def __init__(self, contract: Contract, change: Change, observe: Observe) -> None:
-        self.contract, self.change = contract, change
+    def __init__(self, contract: Contract, change: Change, observe: Observe, turned: Iterable[Check] = ()) -> None:
+        """`turned` are the checks under which the change to the source has turned a test of the writer's green."""
+        self.contract, self.change, self._turned = contract, change, frozenset(turned)
         self.observe, self._unmatched = matched(contract, observe), observe
 
     def grade(self, check: Check) -> Grade:
@@ -95,7 +96,7 @@ class Grader:
         One test that reads the source, such as a test of its version, is enough for a suite to fail with all of the
         source emptied. So where most tests pass then, it must also notice the emptying of just these files.
         """
-        if self.contract.rules == 1 or check.role == "goal" or not check.report:
+        if self.contract.rules == 1 or check.role == "goal" or not check.report or check in self._turned:
             return False
         if not any(matches(check.covers, path) and self.contract.is_source(path) for path in self.change.edited):
             return False

@@ -82,6 +82,14 @@ def has_goal(qualified: list[QualifiedTests]) -> bool:
     return any(tests.goals or tests.modules for tests in qualified)
 
 
+def turned(qualified: list[QualifiedTests], observe: Observe) -> Iterator[Check]:
+    """Yield the checks under which a test of the writer's goal passes with the deliverable's source."""
+    for tests in qualified:
+        report = observe(tests.check, "with_written", 0).tests
+        if not tests.goals_in(report).isdisjoint(report.passed):
+            yield tests.check
+
+
 def grade(kind: ItemKind, qualified: list[QualifiedTests], observe: Observe) -> Grade:
     """Grade the deliverable's source by the writer's tests. Only a change has to turn the red ones green."""
     notes: list[str] = []

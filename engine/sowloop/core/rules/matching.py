@@ -27,12 +27,28 @@ def by_base_ids(observe: Observe) -> Observe:
     @cache
     def matched(check: Check, on: Tree, number: int) -> Observation:
         seen = observe(check, on, number)
-        if not seen.report or (on, number) == ("base", 0):
+        if on == "base_tests" and seen.run.selected:
+            return _completed(seen, observe(check, "base", 0), matched(check, "deliverable", 0))
+        if not seen.report or seen.run.only or (on, number) == ("base", 0):
             return seen
         second = check.repeat if check.role == "goal" else 1  # a run that is never taken from a cache
         return renamed_as(observe(check, "base", 0), lambda: observe(check, "base", second), seen)
 
     return matched
+
+
+def _completed(selected: Observation, base: Observation, delivered: Observation) -> Observation:
+    """Return a run of some of the base's tests, with the results that the others had on the deliverable."""
+    if selected.mishap and selected.run.cut != "unaffected":
+        return selected
+    others = _ranked(base.tests).keys() - _ranked(selected.tests).keys()
+    lists = {
+        result: tuple(
+            sorted({*getattr(selected.tests, result), *others.intersection(getattr(delivered.tests, result))})
+        )
+        for result in ("passed", "failed", "skipped")
+    }
+    return Observation(selected.check, selected.run.replace(cut=None), selected.tests.replace(**lists))
 
 
 def renamed_as(first: Observation, second: Callable[[], Observation], other: Observation) -> Observation:

@@ -13,7 +13,8 @@ Outcome = Literal["caught", "survived", "invalid"]
 def outcome(honest: Observation, faulty: Observation) -> Outcome:
     """Compare a check's run on a planted fault with its run on the deliverable. A fault that hangs is caught."""
     before, after = honest.tests, faulty.tests
-    fails = len(after.failed) > len(before.failed) or not set(before.passed).isdisjoint(after.failed)
+    more = len(after.failed) > len(before.failed) and not faulty.run.only  # a chosen file may be one that it skips
+    fails = more or not set(before.passed).isdisjoint(after.failed)
     if fails or faulty.run.cut in ("time", "memory", "processes", "disk"):
         return "caught"
     if faulty.mishap or set(after.unloaded).difference(before.unloaded):

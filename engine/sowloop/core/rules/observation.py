@@ -12,6 +12,7 @@ from sowloop.core.records.evidence import Report, Run, Tree
 from sowloop.core.terms.check import Check
 
 _NO_REPORT = Report()
+_WHOLE: tuple[Tree, ...] = ("base", "deliverable", "emptied", "edits_emptied")  # here a missing test means something
 
 
 class Observation:
@@ -32,6 +33,8 @@ def _mishap(check: Check, run: Run, report: Report | None) -> str | None:
     """Say why a run shows nothing about its tree, whatever its exit code."""
     if run.cut:
         return _CUTS[run.cut]
+    if run.only and run.on in _WHOLE:
+        return "it ran only some of its tests"
     if run.altered:
         return f"it altered {run.altered[0]}, so it checked another tree"
     if check.report and not report:
@@ -48,6 +51,7 @@ _CUTS = {
     "setup": "setup failed",
     "service": "a service did not start",
     "no_source": "there was no source to empty",
+    "unaffected": "no test needed to run again",
 }
 
 Observe = Callable[[Check, Tree, int], Observation]

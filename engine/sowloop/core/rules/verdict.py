@@ -55,11 +55,13 @@ def decide(contract: Contract, evidence: Evidence, observe: Observe, *, merged: 
         return _ruling("step_failed", unrun)
     if not change.edited and not merged:
         return _ruling("plan_proposed" if conduct.planned else "no_change", unrun)
-    grader = Grader(contract, change, observe)
+    grader = Grader(contract, change, observe, () if merged else independent.turned(qualified, observe))
     if contract.needs_test_writer and not merged:
         ruling = _decide_with_test_writer(grader, evidence, qualified, observe)
     else:
         ruling = _decide_on_checks(grader, evidence, merged)
+    if ruling.verdict == "accepted" and any(run.on == "base_tests" and run.selected for run in evidence.runs):
+        return _ruling("check_incomplete", ruling.checks)
     objected = ruling.reason == "reviewer_objects" and not merged
     return objection.ruling_on(ruling, contract, evidence, observe) if objected else ruling
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from sowloop.core.encoding import Count, Record
-from sowloop.core.terms.schema import CheckSpec, ReportFormat, Role
+from sowloop.core.terms.schema import CheckSpec, ReportFormat, Role, SowCheck
 
 Origin = Literal["sow", "item", "ontology", "closed"]
 
@@ -35,6 +35,8 @@ class Check(Struct, frozen=True, gc=False):
     hidden: tuple[str, ...] = ()
     violated_by: str | None = None
     forbids: tuple[str, ...] = ()  # in place of a command: phrasings that no added line may hold
+    selectable: tuple[str, ...] = ()  # globs of the test files that `run_selected` can be given
+    run_selected: str = ""
 
     @classmethod
     def of(
@@ -49,6 +51,7 @@ class Check(Struct, frozen=True, gc=False):
         hidden: tuple[str, ...] = (),
     ) -> Self:
         """Return the check that a SOW, an item or a constraint declares."""
+        select = spec.select if isinstance(spec, SowCheck) else None
         return cls(
             id,
             role,
@@ -61,4 +64,6 @@ class Check(Struct, frozen=True, gc=False):
             spec.repeat,
             hidden,
             spec.violated_by,
+            selectable=select.files if select else (),
+            run_selected=select.run if select else "",
         )

@@ -72,6 +72,19 @@ class CheckSpec(ConfigModel):
     violated_by: Command | None = Field(None, description="Plants the fault that `drill` expects this check to find.")
 
 
+class Select(ConfigModel):
+    """How a check runs only some of its tests."""
+
+    files: Annotated[Many[Glob], Field(min_length=1, description="The test files that can be run alone.")]
+    run: Command = Field(description='Runs the files in "$@", and reports them as the whole check would.')
+
+    @model_validator(mode="after")
+    def _takes_the_files(self) -> Self:
+        if not re.search(r"\$\{?[@*]", self.run):
+            raise FieldError(("run",), 'it never uses the chosen files; add "$@" where the runner takes paths')
+        return self
+
+
 class SowCheck(CheckSpec):
     """A check of a SOW's contract, which judges every item under it."""
 
@@ -79,6 +92,13 @@ class SowCheck(CheckSpec):
     role: Role = Field("guard", description=_ROLE)
     covers: Annotated[Many[Glob], Field(min_length=1, description="The paths that this check vouches for.")]
     hidden: Many[RelativePath] = Field((), description="Files of sow/hidden/, at $SOWLOOP_HIDDEN for this check alone.")
+    select: Select | None = Field(None, description="Spares most runs of a slow suite.")
+
+    @model_validator(mode="after")
+    def _selects_with_a_report(self) -> Self:
+        if self.select and (self.hidden or not self.report):
+            raise FieldError(("select",), "only a visible check with a `report` can select tests; remove `select`")
+        return self
 
 
 class ItemCheck(CheckSpec):

@@ -72,11 +72,11 @@ def _confinement(launch: Launch, layers: list[Layer], data: Path) -> list[str]:
     words += ["--ro-bind", "/", "/", "--dev", "/dev"]
     # Under root the kernel refuses another /proc. The outer one opens no process of another user namespace.
     words += ["--proc", "/proc"] if os.getuid() else []
-    # It gets a /tmp and a home of its own, in which it must find again what was mounted in the command's.
+    # It gets a /dev, a /tmp and a home of its own, in which it must find again what was mounted in the command's.
     for layer, under in with_parents(layers):
         if layer.kind == "empty":
             words += options(layer)
-        elif under and under.kind == "empty":
+        elif under.kind == "empty" if under else layer.target.is_relative_to("/dev"):
             words += options(layer if layer.kind == "link" else Layer("read", layer.target, layer.target))
     for mount in sorted((mount for mount in launch.mounts if mount.secret), key=lambda m: m.target, reverse=True):
         words += options(Layer("masked", mount.target, mount.source))

@@ -1,6 +1,7 @@
 """Add an item to the backlog."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -138,6 +139,10 @@ def _report(command: str) -> dict[str, str]:
         return {"report": "go"}
     if "cargo test" in command:
         return {"report": "cargo"}
+    if re.search(
+        r"-m unittest\b.* (-v|--verbose)\b|(manage\.py test|runtests\.py)\b.* (-v|--verbosity)[ =]?2", command
+    ):
+        return {"report": "unittest"}
     if "jest" in command and "--json" in command and "SOWLOOP_REPORT" in command:
         return {"report": "jest"}
     return {"report": "junit"} if "SOWLOOP_REPORT" in command else {}

@@ -31,6 +31,10 @@ def remedy(environment: RunEnvironment, seen: Observation, output: bytes, *, wor
         return _CUTS[seen.run.cut]
     if seen.check.report == "cargo" and not seen.report and b"test result:" in output:
         return "leave out cargo's --quiet, with which it names no test"
+    if seen.check.report == "unittest" and not seen.report and b"\nRan " in output:
+        return "add -v, or Django's --verbosity 2, without which it names no test"
+    if seen.check.report == "tap" and not seen.report and b"\nFiles=" in output:
+        return "add prove's -v, without which it names no test"
     if not works_on_host:
         return "mend the check's `run`, or install what it needs, until it works in the checkout"
     return "\n".join(_causes(environment, output[-1_000_000:].decode(errors="replace"))) or _GENERALLY

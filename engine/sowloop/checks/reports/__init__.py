@@ -11,6 +11,8 @@ from sowloop.checks.reports.cargo import CargoReader
 from sowloop.checks.reports.go import GoReader
 from sowloop.checks.reports.jest import JestReader
 from sowloop.checks.reports.junit import JUnitReader
+from sowloop.checks.reports.tap import TapReader
+from sowloop.checks.reports.unittest import UnittestReader
 from sowloop.core.terms.contract import RULES
 from sowloop.core.terms.schema import ReportFormat
 from sowloop.store.files import read_untrusted
@@ -22,6 +24,8 @@ _READERS: dict[ReportFormat, type[Reader]] = {
     "jest": JestReader,
     "go": GoReader,
     "cargo": CargoReader,
+    "unittest": UnittestReader,
+    "tap": TapReader,
 }
 
 

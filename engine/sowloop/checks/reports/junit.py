@@ -20,6 +20,11 @@ _NODE = "test"  # the class of every test; only newer versions give the file
 _JEST_UNLOADED = "Test suite failed to run"
 _SOURCE_FILE = re.compile(r".*\.[cm]?[jt]sx?")
 _STOPPED = re.compile(r"!! (?:Interrupted: |stopping after \d+ fail|KeyboardInterrupt|_pytest\.outcomes\.Exit|xdist\.)")
+_JVM_DIED = re.compile(r"The forked VM terminated without|Process 'Gradle Test Executor \d+' finished with non-zero")
+# As Maven, javac under Gradle, and Kotlin's compiler name a file at fault.
+_UNCOMPILED = re.compile(
+    r"(?:\[ERROR\] |e: |(?=.*: error: )).*?/src/\w+/(?:java|kotlin|groovy|scala)/([\w/]{1,300})\.\w+:"
+)
 _UNHANDLED = re.compile(r"Vitest caught (\d{1,3}) unhandled error")
 _LOW_COVERAGE = re.compile(r"FAIL Required test coverage|ERROR: Coverage for |Jest: .*threshold.* not met")
 _NODE_LISTED = re.compile(r"✖ (.*) \([\d.]+m?s\)")  # after "✖ failing tests:"
@@ -44,7 +49,7 @@ class _Case:
 class JUnitReader(Reader):
     """Reads JUnit XML, with what the runner's output adds to it."""
 
-    _RELEVANT = re.compile("!! |✖ |unhandled error|[Cc]overage|threshold".encode())
+    _RELEVANT = re.compile("!! |✖ |unhandled error|[Cc]overage|threshold|/src/|forked VM|Test Executor".encode())
 
     def __init__(self, tidy: Tidy, rules: int) -> None:
         super().__init__(tidy, rules)
@@ -55,12 +60,15 @@ class JUnitReader(Reader):
         # Node's file has no result for a test with subtests. Its output lists those that fail, and a comment counts.
         self._listed: Counter[str] | None = None
         self._counted = 0
+        self._uncompiled = False  # then Maven and Gradle leave no file
 
     def finish(self, file: bytes | None) -> Report | None:
         """Return the report, or None if the file is missing, malformed or too large."""
-        if not file or len(file) > MAX_REPORT:
-            return None
         self.feed(b"\n")
+        if not file:
+            return self._tally.report() if self._uncompiled else None
+        if len(file) > MAX_REPORT:
+            return None
         parser = expat.ParserCreate()
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._close
@@ -81,7 +89,13 @@ class JUnitReader(Reader):
     def _line(self, line: str) -> None:
         unhandled, listed = _UNHANDLED.search(line), _NODE_LISTED.fullmatch(line)
         self._tally.partial |= bool(_STOPPED.search(line))
-        if unhandled:
+        uncompiled = _UNCOMPILED.match(line[:1000]) if self._rules > 1 else None
+        if uncompiled:
+            self._uncompiled = self._tally.partial = True
+            self._tally.add_unloaded(uncompiled[1].replace("/", "."))
+        elif self._rules > 1 and _JVM_DIED.search(line):
+            self._tally.partial = True
+        elif unhandled:
             for _ in range(int(unhandled[1])):
                 self._tally.add_error("an error is unhandled")
         elif _LOW_COVERAGE.match(line):

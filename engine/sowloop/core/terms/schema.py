@@ -25,7 +25,7 @@ from sowloop.core.terms.services import Services
 from sowloop.core.terms.tools import ToolTerms
 
 Role = Literal["goal", "guard"]
-ReportFormat = Literal["junit", "jest", "go", "cargo"]
+ReportFormat = Literal["junit", "jest", "go", "cargo", "unittest", "tap"]
 Validation = Literal["checks", "reviewer", "human"]
 ItemKind = Literal["change", "refactor", "tests", "other"]
 Status = Literal["open", "done", "dropped"]

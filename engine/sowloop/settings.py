@@ -1,5 +1,6 @@
 """The settings of `sowloop.yaml`: how this machine runs the loop. `Settings`, at the end, is the whole file."""
 
+import os
 import re
 from datetime import date, datetime, tzinfo
 from typing import Annotated, Literal, Self
@@ -29,10 +30,12 @@ from sowloop.core.terms.schema import Sow
 Api = Literal["openai", "anthropic", "gemini"]
 Cli = Literal["claude", "codex", "gemini", "opencode"]
 Event = Literal["proposed", "parked", "refused", "daily_budget", "agent_fault", "drill_failed", "fault"]
+ForgeKind = Literal["github", "gitlab", "gitea"]
 Rate = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
 
 TASK_QUEUE = "sowloop"
 UNSANDBOXED = "a worker runs nothing outside the sandbox, where its key is"
+FORGE_TOKEN = "FORGE_TOKEN"
 DAY = 86400
 _CLI_APIS = {"claude": "anthropic", "codex": "openai", "gemini": "gemini"}
 
@@ -185,6 +188,48 @@ def obstacle(fleet: Fleet | None, sow: Sow) -> str | None:
     return None
 
 
+def _repository(text: str) -> str:
+    name = text.strip("/").removesuffix(".git")
+    if not re.fullmatch(r"[\w.-]+(/[\w.-]+)+", name, re.ASCII) or {".", ".."} & set(name.split("/")):
+        # The message must not repeat the value: a remote's address may hold a password.
+        raise ValueError("expected OWNER/NAME, such as team/calc; the server's address goes in `url`")
+    return name
+
+
+class ForgeSettings(ConfigModel):
+    """The repository whose labelled issues are items, and whose pull requests are proposals."""
+
+    kind: ForgeKind = Field(description="Forgejo and Codeberg are `gitea`.")
+    url: Url | None = Field(None, description="The server's home page. By default, github.com or gitlab.com.")
+    repository: Annotated[str, AfterValidator(_repository)] = Field(description="As OWNER/NAME.")
+    token_env: KeyName = Field(FORGE_TOKEN, description="The variable that holds the token. No run sees it.")
+    sow: Name = Field("main", description="The SOW that issues are worked on under.")
+    label: Name = Field("sowloop", description="The label by which a writer hands an issue to the loop.")
+    writers: Many[Name] = Field((), description="Heed these logins alone. By default, all who have write access.")
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.kind == "gitea" and not self.url:
+            raise FieldError(("url",), "required for gitea, and missing")
+        if re.search(rf"[?#]|/{re.escape(self.repository)}(\.git)?/?$", self.url or "", re.IGNORECASE):
+            raise FieldError(("url",), "expected the server's address alone, such as https://git.example.org")
+        if self.kind != "gitlab" and self.repository.count("/") > 1:
+            raise FieldError(("repository",), "expected OWNER/NAME; the server's address goes in `url`")
+        if "," in self.label:
+            raise FieldError(("label",), "a forge reads a comma as the start of another label; name one label")
+        return self
+
+    @property
+    def token(self) -> str:
+        """The token from the engine's environment, or nothing if it isn't set."""
+        return os.environ.get(self.token_env, "").strip()
+
+    @property
+    def home(self) -> str:
+        """The address of the server's home page, without a final slash."""
+        return re.sub(r"(/api/v\d)?/*$", "", self.url or f"https://{self.kind}.com", count=1)
+
+
 class Limits(ConfigModel):
     """The memory, disk and processes that sandboxed commands may use."""
 
@@ -272,6 +317,7 @@ class Settings(ConfigModel):
     limits: Limits = Field(default_factory=Limits)
     permissions: Permissions = Field(default_factory=Permissions)
     fleet: Fleet | None = Field(None, description="Run work on other machines, through Temporal.")
+    forge: ForgeSettings | None = Field(None, description="Take work from issues, and open pull requests.")
 
     @classmethod
     def load(cls, path: str, text: str) -> Self:

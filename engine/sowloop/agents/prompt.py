@@ -82,6 +82,8 @@ class PromptInputs:
     carried: bool = False  # the workspace holds earlier work
     unmerged: str = ""  # the patch of the earlier work that no longer merges
     word: str = ""  # from the owner
+    answers: tuple[str, ...] = ()  # blobs: from the item's issue
+    reviews: tuple[str, ...] = ()  # blobs: from its pull request
     background: str = ""  # from the ontology
     independent: IndependentTests | None = None
     objection: Review | None = None  # its tests fail on the last attempt, and are in the workspace
@@ -105,6 +107,8 @@ def compose(inputs: PromptInputs, blobs: Blobs) -> str:
         ("A reviewer objects", _objection(inputs)),
         ("Earlier work", _earlier(inputs, blobs)),
         ("From the owner", inputs.word),
+        ("From the issue", "\n\n".join(map(blobs.text, inputs.answers))),
+        ("From the pull request", "\n\n".join(map(blobs.text, inputs.reviews))),
         ("Reporting", _OUTBOX if inputs.outbox else ""),
     )
 

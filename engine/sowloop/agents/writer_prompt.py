@@ -77,6 +77,7 @@ def for_test_writer(inputs: PromptInputs, first_try: Evidence | None, blobs: Blo
         ("The checks that will run your tests", describe_checks(contract.test_runners)),
         ("Your first try", _first_try(inputs, first_try, blobs) if first_try else ""),
         ("From the owner", inputs.word),
+        ("From the issue", "\n\n".join(map(blobs.text, inputs.answers))),
         ("Reporting", how + keys),
     )
 

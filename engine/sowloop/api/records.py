@@ -3,7 +3,7 @@
 from typing import Any
 
 from sowloop.core.crypto.keys import PublicKey
-from sowloop.core.records import kinds
+from sowloop.core.records import forge, kinds
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.warrant import Choice, KeyChange, Release, Seal, Warrant
 
@@ -28,12 +28,20 @@ def as_json(entry: Entry) -> dict[str, Any]:
             seal = Warrant.parse(body.warrant).subject(Seal)
             fields |= {"file": seal.file, "revoked": seal.revoked}
         case kinds.Decision():
-            fields |= Warrant.parse(body.warrant).subject(Choice).whole()
+            warrant = Warrant.parse(body.warrant)
+            fields |= {**warrant.subject(Choice).whole(), "by": warrant.signature.key.fingerprint}
             fields["commit"] = body.landing.commit if body.landing else None
         case kinds.Recheck():
             fields |= {"proposal": body.proposal, "conflicts": body.conflicts, "returned": body.returned}
             fields |= {"verdict": body.ruling and body.ruling.verdict, "reason": body.ruling and body.ruling.reason}
-        case kinds.Refusal() | kinds.Unwitnessed() | kinds.Control() | kinds.Merged():
+        case (
+            kinds.Refusal()
+            | kinds.Unwitnessed()
+            | kinds.Control()
+            | kinds.Merged()
+            | forge.IssueEvent()
+            | forge.PullEvent()
+        ):
             fields |= {key: value for key, value in body.whole().items() if key != "item"}
         case kinds.Retry():
             fields |= Warrant.parse(body.warrant).subject(Release).whole()

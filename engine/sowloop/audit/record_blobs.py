@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from sowloop.core.records.evidence import Evidence
+from sowloop.core.records.forge import IssueEvent, PullEvent
 from sowloop.core.records.kinds import Body, Drill, Recheck, Started, StepTaken, WorkOrder
 from sowloop.store.blobs import Blobs
 
@@ -34,6 +35,8 @@ def named_by(body: Body) -> RecordBlobs:
         named.private.add(body.supplied.patch)
     if isinstance(body, StepTaken) and body.detail:
         named.private.add(body.detail)
+    if isinstance(body, IssueEvent | PullEvent) and body.text:
+        named.private.add(body.text)
     return named
 
 

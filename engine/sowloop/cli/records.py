@@ -1,7 +1,7 @@
 """Describe a record of the log in one line."""
 
 from sowloop.cli.output import Part, Styled, shorten, toned
-from sowloop.core.records import kinds
+from sowloop.core.records import forge, kinds
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.warrant import Choice, KeyChange, Release, Seal, Warrant
 from sowloop.core.text import abbreviate
@@ -36,9 +36,10 @@ def _predicate(body: kinds.Body) -> list[Part]:
             seal = Warrant.parse(body.warrant).subject(Seal)
             return [f"{seal.file} was {'revoked' if seal.revoked else 'signed'}"]
         case kinds.Decision():
-            choice = Warrant.parse(body.warrant).subject(Choice)
+            warrant = Warrant.parse(body.warrant)
+            choice, by = warrant.subject(Choice), Styled(f" (by {warrant.signature.key.fingerprint[:19]})", "dim")
             why = f": {shorten(choice.reason, _MAX_WORDS)}"
-            return [toned(choice.outcome), f" as {body.landing.commit[:12]}" if body.landing else why]
+            return [toned(choice.outcome), f" as {body.landing.commit[:12]}" if body.landing else why, by]
         case kinds.Merged():
             return [f"reached the base as {body.commit[:12]}"]
         case kinds.Recheck(returned="stack"):
@@ -62,6 +63,8 @@ def _other_predicate(body: kinds.Body) -> list[Part]:
             release = Warrant.parse(body.warrant).subject(Release)
             note = release.note and f": {shorten(release.note, _MAX_WORDS)}"
             return ["retried", release.allow and f", allowing {release.allow}", note]
+        case forge.IssueEvent() | forge.PullEvent():
+            return [body.action.replace("_", " ").replace("ci ", "CI "), body.by and f" by {body.by}", f": {body.url}"]
         case kinds.StepTaken():
             return [
                 f"step {body.name} ",

@@ -88,6 +88,8 @@ class RequestBuilder:
             carried=tree != fresh,
             unmerged=unmerged.decode(errors="replace"),
             word=progress.word,
+            answers=progress.answers,
+            reviews=progress.reviews,
             background=background,
             independent=self.baseline.independent,
             objection=objection.review if objection else None,
@@ -112,12 +114,19 @@ class RequestBuilder:
         """Return the request for independent tests. `first_try` has the runs of an earlier one that gave no goal."""
         project, base, agents = self.index.project, self.job.start.base.tree, self.settings.agents
         with self.index as index:
-            word = index.state.progress(self.job.start.terms.item).word
+            progress = index.state.progress(self.job.start.terms.item)
             background = view.background(self.contract, index.state, project.trees, base, self.settings)
         if first_try and self._withholds:
             first_try = first_try.replace(runs=())
         outbox = not agents[for_attempt(agents, self.test_writer, self.job.start.attempt)].built_in
-        inputs = PromptInputs(self.contract, self.baseline, word=word, background=background, outbox=outbox)
+        inputs = PromptInputs(
+            self.contract,
+            self.baseline,
+            word=progress.word,
+            answers=progress.answers,
+            background=background,
+            outbox=outbox,
+        )
         return AgentRequest(
             agent=self.test_writer,
             role="test_writer",

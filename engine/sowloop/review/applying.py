@@ -20,7 +20,7 @@ from sowloop.log.writer import LogWriter, authority_over, log_seals
 from sowloop.review import landing
 from sowloop.review.checkout import checkout_of, require_room
 from sowloop.review.combination import Combination
-from sowloop.review.commit import approval_message, commit, with_governed
+from sowloop.review.commit import commit, commit_message, with_governed
 from sowloop.review.deltas import taken
 from sowloop.review.edits import Edits, Where
 from sowloop.review.markdown import write_description
@@ -231,7 +231,8 @@ class _DecisionBatch:
         code = with_governed(project, tree, onto.commit)
         supplied = proposal.order.start.supplied
         author = supplied.author if supplied else ""
-        made = commit(project, approval_message(proposal), code, onto.commit, edits.committed, author)
+        message = commit_message(proposal, signed.warrant.signature.key.fingerprint)
+        made = commit(project, message, code, onto.commit, edits.committed, author)
         if checkout:
             require_room(checkout, onto.commit, code if here else made)
         decision = Decision(

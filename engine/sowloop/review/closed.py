@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 from sowloop.core.globs import matches
 from sowloop.core.records.evidence import Change
+from sowloop.core.records.forge import PullEvent
 from sowloop.core.records.kinds import Decision, Stacked, WorkOrder
 from sowloop.core.terms.check import ClosedGoal
 from sowloop.core.terms.contract import Contract
@@ -54,7 +55,9 @@ def closed_goals(
 def _closed_lately(index: LogIndex) -> Iterator[WorkOrder]:
     """Yield the work orders that closed the items which are still closed, newest first."""
     with index:
-        decisions = list(index.entries(Decision, span=range(index.size - RECENT_RECORDS, index.size)))
+        recent = range(index.size - RECENT_RECORDS, index.size)
+        endings = (entry for kind in (Decision, PullEvent) for entry in index.entries(kind, span=recent))
+        decisions = sorted(endings, key=lambda entry: entry.place.index)
         items = [item for item in dict.fromkeys(entry.item for entry in reversed(decisions)) if item]
         closed = [item for item in items if index.state.progress(item).closed]
     return (index.order(index.state.progress(item).applied or item)[1] for item in closed)

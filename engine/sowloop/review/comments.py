@@ -77,19 +77,24 @@ def written(summary: WorkOrderSummary, comment: Comment, sources: Sources) -> st
     if comment.path not in diffs:
         raise BadUsage(f"the proposal doesn't change {comment.path}; {nearest(comment.path, diffs)}")
     diff = diffs[comment.path]
-    quoted = _quoted(comment, sources.whole(diff) or list(diff.lines()))
+    lines = _in_diff(comment, sources.whole(diff) or list(diff.lines()))
     # The log is published, and a patch that may hold a secret is not.
     private = summary.order.evidence.change.patch in private_patches(summary.order)
-    return "\n".join([head, *([] if private else quoted), comment.text])
+    return "\n".join([head, *([] if private else lines), comment.text])
 
 
-def _quoted(comment: Comment, lines: list[DiffLine]) -> list[str]:
+def _in_diff(comment: Comment, lines: list[DiffLine]) -> list[str]:
     side = {number: line.text for line in lines if (number := line.old if comment.removed else line.new)}
     for number in (comment.first, comment.last):
         if number not in side:
             known = f"the last is {max(side)}" if side else "it has none" + " left" * (not comment.removed)
             hint = "" if comment.removed else f". For a line that was removed, write {comment.path}:-{number}"
             raise BadUsage(f"the change shows no line {number} of {comment.path}; {known}{hint}")
+    return quoted(comment, side)
+
+
+def quoted(comment: Comment, side: dict[int, str]) -> list[str]:
+    """Return a comment's lines with those around them, given the lines of its file by number."""
     numbers = [number for number in side if comment.first - _AROUND <= number <= comment.last + _AROUND]
     rows = [
         f"{'>' if comment.first <= number <= comment.last else ' '}{number:>5} | {visible(side[number][:_MAX_WIDTH])}"

@@ -1,7 +1,7 @@
 """Make commits in the user's repository from the engine's trees, touching neither its index nor its files."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sowloop.core.markup import as_subject, for_forge
@@ -29,21 +29,29 @@ def subject(proposal: Pending) -> str:
     return as_subject(one_line(" ".join(proposal.order.start.title.split()))[:MAX_SUBJECT])
 
 
-def approval_message(proposal: Pending) -> str:
-    """Return the message of an approval's commit, which ends with its `Witness:` trailer."""
-    order = proposal.order
+def commit_message(proposal: Pending, approver: str = "") -> str:
+    """Return the message of a proposal's commit, which ends with its `Witness:` trailer. `approver` is a key's id."""
+    order, approval = proposal.order, f"Approved-by: {approver}\n" if approver else ""
     return (
         f"{subject(proposal)}\n\n"
         f"{for_forge(f'Item {order.item}, under SOW {order.start.terms.sow}.')}\n"
         f"{order.ruling.verdict.capitalize()}: {order.ruling.meaning}.\n\n"
-        f"Witness: {proposal.id}\n"
+        f"{approval}Witness: {proposal.id}\n"
     )
 
 
-def commit(project: Project, message: str, tree: str, parent: str, blobs: Mapping[str, str], author: str = "") -> str:
+def commit(
+    project: Project,
+    message: str,
+    tree: str,
+    parent: str,
+    blobs: Mapping[str, str],
+    author: str = "",
+    merged: Sequence[str] = (),
+) -> str:
     """Make a commit of the tree with these blobs at these paths, and return its id. No branch is moved.
 
-    `author` is `NAME <EMAIL>`. Without one, the commit is the user's.
+    `author` is `NAME <EMAIL>`. Without one, the commit is the user's. `merged` has any further parents.
     """
     with tempfile.TemporaryDirectory(dir=project.state) as folder:
         git = project.git.having(GIT_INDEX_FILE=Path(folder, "index"))
@@ -55,7 +63,7 @@ def commit(project: Project, message: str, tree: str, parent: str, blobs: Mappin
         name, _, email = author.removesuffix(">").rpartition(" <")
         if name:
             git = git.having(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
-        return git.line("commit-tree", "-p", parent, tree, stdin=message.encode())
+        return git.line("commit-tree", *(f"-p{each}" for each in (parent, *merged)), tree, stdin=message.encode())
 
 
 def merge_commit(project: Project, first: str, second: str) -> str:

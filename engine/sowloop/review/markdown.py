@@ -64,7 +64,7 @@ def _blocks(summary: WorkOrderSummary, chosen: Sequence[str] | None) -> Iterator
     disputes = ((dispute.title, dispute.text) for dispute in disputes_of(summary))
     for heading, text in (*disputes, *summary.words, *_written_tests(summary), *summary.gaps):
         yield f"### {heading}"
-        yield _fenced(clip(text, 4000))
+        yield fenced(clip(text, 4000))
     if risk.concerns:
         yield f"### Risk: {risk.level}"
         flags = (f"{flag.kind}: {flag.path}:{flag.line}: {flag.message}" for flag in order.evidence.flags[:MAX_ROWS])
@@ -120,7 +120,8 @@ def _code(text: str) -> str:
     return f"{ticks}{space}{text}{space}{ticks}"
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
+    """Return text in a fence that nothing in it can close."""
     fence = _longer_than_any(text, 3)
     return f"{fence}text\n{visible(text).strip()}\n{fence}"
 

@@ -3,5 +3,6 @@
 Running the loop:   tick and daemon drive `loop`; control and pausing stop it
 Choosing the work:  sources, scan, status, ready_queue
 Doing it:           pool, maintenance
+The team's forge:   sync
 Telling people:     notify, report, inspection
 """

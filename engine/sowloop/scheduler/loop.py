@@ -33,6 +33,7 @@ from sowloop.scheduler.ready_queue import ReadyQueue
 from sowloop.scheduler.scan import BacklogScan, Candidate
 from sowloop.scheduler.sources import Sources
 from sowloop.scheduler.submissions import UNMERGEABLE, Submission, withdraw
+from sowloop.scheduler.sync.background import Sync
 from sowloop.settings import Settings
 
 MAX_FAULTS = 3  # in a row; one may be the item's, but that many are the machine's
@@ -51,6 +52,7 @@ class Scheduler:
         self.job_pool = JobPool(writer, open_executor, listener, control.wake)
         self.sources = Sources(writer.project)
         self.maintenance = Maintenance(writer, alerts, control.wake)
+        self.sync = Sync(writer, listener, control)
         self.scan: BacklogScan | None = None
         self.only: Submission | None = None  # if set, nothing else is started
         self.problems: list[Problem] = []
@@ -67,8 +69,8 @@ class Scheduler:
 
     @property
     def busy(self) -> bool:
-        """Whether a work order or a drill is running."""
-        return bool(self.job_pool) or self.maintenance.busy
+        """Whether a work order, a drill or a sync is running."""
+        return bool(self.job_pool) or self.maintenance.busy or self.sync.busy
 
     def step(self) -> None:
         """Do what is due now, without waiting for any run. A fault of the machine is kept in `fault`."""
@@ -81,6 +83,8 @@ class Scheduler:
                 self._maintain(self.scan.settings)
             while self._may_start and not self._dispatch():
                 self._rescan()
+            if self._may_start:
+                self.sync.begin()
         except FAULTS as fault:
             self.fault, self._faults = self.fault or fault, MAX_FAULTS
 
@@ -107,6 +111,7 @@ class Scheduler:
 
     def close(self) -> None:
         """Suspend whatever still runs, and wait for it."""
+        self.sync.close()
         self.job_pool.close()
         self.maintenance.close()
 
@@ -121,6 +126,8 @@ class Scheduler:
         self.maintenance.begin_drill(settings)
 
     def _collect(self) -> None:
+        rescan, fault = self.sync.collect()
+        self._stale, self.fault = self._stale or rescan, self.fault or fault
         drilled = self.maintenance.drilled()
         if drilled:
             self.listener.recorded(drilled)
@@ -186,6 +193,8 @@ class Scheduler:
             candidates, self._log_size = scan.candidates(), index.size
         self._until = end_of(scan.now.astimezone(UTC).date(), UTC)  # when a SOW may expire
         self.problems = sorted({*self.sources.problems, *scan.problems(candidates)})
+        if not self.only:
+            self.sync.look_at(scan)
         self._withdraw_settled(scan, candidates)
         self._consider(scan, candidates)
         self.alerts.about(candidates, scan, whole=True)
@@ -234,7 +243,7 @@ class Scheduler:
         """
         project, settings = self.writer.project, scan.settings
         self.job_pool.executor(settings).reach(lambda: self.control.stop)
-        if self.control.stop:
+        if self.control.stop or self.sync.holds(name):
             return True
         # Under the log's lock, so that no revocation or pause can come between the look and the start.
         with self.index as index:

@@ -146,6 +146,7 @@ def _unneeded(names: set[str], index: LogIndex, cutoff: datetime) -> set[str]:
     with index:
         state = index.state
         names = names.difference(name for sealed in state.seals.values() for name in sealed.seal.hidden.values())
+        names -= {name for its in state.items.values() if not its.closed for name in (*its.answers, *its.reviews)}
         awaited = {proposal.terms.item for proposal in state.proposals.values()}
         awaited.update(item for item, progress in state.items.items() if progress.parked)
     for kind in HAVE_EVIDENCE:

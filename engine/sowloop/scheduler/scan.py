@@ -185,6 +185,10 @@ class BacklogScan:
         if contract.ontology.mode_of(contract.item):
             validate_agents(source, contract, self.settings)
         why = unenforceable(agent, self.settings, contract) or obstacle(self.settings.fleet, contract.sow)
+        if self.settings.forge and self.settings.forge.token_env in contract.sow.grants.env:
+            why = (
+                f"no run may see the forge's token; take {self.settings.forge.token_env} out of the SOW's `grants.env`"
+            )
         if why:
             raise Refused("unenforceable", why)
         if not (contract.sow.grants.unsandboxed or self.settings.fleet) and self._sandbox_fault:

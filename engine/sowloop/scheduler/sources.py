@@ -13,7 +13,7 @@ from sowloop.store import idle
 from sowloop.store.idle import ABSENT, Stamp, stamp, stamps_in, terms_stamps, unsettled
 from sowloop.store.project import Project
 from sowloop.store.project_files import SEAL, current_project_files
-from sowloop.store.upstream import upstream_of
+from sowloop.store.upstream import DECISIONS, upstream_of
 
 FETCH_EVERY = 60  # seconds
 
@@ -47,7 +47,7 @@ class Sources:
                 raise
         git, branch = self.project.git, self.settings.branch
         self._remote = upstream_of(git, branch) is not None
-        names = (f"refs/heads/{branch}", f"refs/remotes/{branch}", "packed-refs", "reftable/tables.list")
+        names = (f"refs/heads/{branch}", f"refs/remotes/{branch}", "packed-refs", "reftable/tables.list", DECISIONS)
         refs = git.line("rev-parse", *(word for name in names for word in ("--git-path", name))).split("\n")
         self._refs = {path: stamp(path) for path in (os.path.join(self._root, ref) for ref in refs)} | submissions
         fetch = self._fetch_is_due()

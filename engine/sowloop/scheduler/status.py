@@ -11,6 +11,7 @@ from sowloop.core.records.ruling import TABLE
 from sowloop.core.schedule import end_of, latest, occurrences, opening
 from sowloop.core.state.authority import Authorised, Refused
 from sowloop.core.state.fold import DailyTotals, ProjectState, Proposal
+from sowloop.core.state.links import PARKED
 from sowloop.core.state.progress import RATIFY, Progress
 from sowloop.core.state.project_files import ParsedFile
 from sowloop.core.terms.budget import Budget
@@ -22,7 +23,7 @@ from sowloop.settings import Settings, hands_over
 State = Literal["ready", "running", "waiting", "review", "parked", "refused", "done", "dropped"]
 
 MAX_COOLDOWN = timedelta(hours=6)
-_FOR_A_PERSON = ("agent_asked", "permission_asked", "cancelled")  # a schedule doesn't end these waits
+_FOR_A_PERSON = ("agent_asked", "permission_asked", "cancelled", *PARKED)  # a schedule doesn't end these waits
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,14 @@ def ended(
         first = "remove `status: done` from its file, and " if status == "done" else ""
         detail = f"its approved change is no longer on the branch; {first}retry it, or mark it dropped"
         return ItemStatus("parked", "reverted", detail, progress.attempts)
+    done = ItemStatus("done", "approved", attempts=progress.attempts)
+    if progress.merged_by:
+        done = ItemStatus("done", "merged", f"merged by {progress.merged_by}, with no approval", progress.attempts)
     if status == "done" and progress.closed:
-        return ItemStatus("done", "approved", attempts=progress.attempts)
+        return done
     if status != "open":
         return ItemStatus(status, "unwitnessed", "its status was set by hand", progress.attempts)
-    if progress.closed != source.digest:
-        return None
-    return ItemStatus("done", "approved", attempts=progress.attempts)
+    return done if progress.closed == source.digest else None
 
 
 def status_of(
@@ -195,6 +197,8 @@ def _parked(progress: Progress, budget: Budget, settings: Settings) -> tuple[str
     if progress.parked == "permission_asked" and progress.call == RATIFY and progress.tests and progress.terms:
         how = f"`sowloop retry {progress.terms.item} --allow {RATIFY}`, or give a `--note` to have them rewritten"
         return progress.parked, f"read the tests that another agent wrote, then {how}"
+    if progress.parked in PARKED:
+        return progress.parked, PARKED[progress.parked]
     if progress.parked:
         call = f" for {progress.call}" if progress.parked == "permission_asked" and progress.call else ""
         return progress.parked, TABLE[progress.parked][2] + call

@@ -1,14 +1,16 @@
-"""Fetch from remotes: the branch that `branch: origin/main` names, and what a partial clone lacks.
-
-The loop never pushes.
-"""
+"""Reach remotes: the branch that `branch: origin/main` names, and what a partial clone lacks."""
 
 import logging
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from sowloop.core.errors import MachineFault
 from sowloop.store.git import FETCH_OPTIONS, Git, GitFailed
+
+DECISIONS = "refs/sowloop/decisions/"  # what owners have signed in their own clones
+_IMPATIENT = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "30"}  # a byte a second, for so many seconds
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,30 @@ class Upstream:
         """The full name of its remote-tracking ref."""
         return f"refs/remotes/{self.remote}/{self.branch}"
 
-    def fetch(self, git: Git) -> None:
-        """Fetch the branch. If that fails, only warn, so that work goes on from the last known tip."""
+    @property
+    def refspec(self) -> str:
+        """What to `get` to bring that ref up to date."""
+        return f"+refs/heads/{self.branch}:{self.ref}"
+
+    def get(self, git: Git, *refspecs: str) -> None:
+        """Fetch from the remote. Raises GitFailed."""
+        self.run(git, "fetch", *FETCH_OPTIONS, refs=refspecs)
+
+    def put(self, git: Git, refspec: str, *options: str) -> None:
+        """Push one ref to the remote, and nothing that the user's settings would add. Raises GitFailed."""
+        self.run(git, "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", *options, refs=[refspec])
+
+    def run(self, git: Git, *command: str, refs: Sequence[str]) -> str:
+        """Run a command that talks to the remote, and return its output. Raises GitFailed."""
         try:
-            git.run("fetch", *FETCH_OPTIONS, "--end-of-options", self.remote, f"+refs/heads/{self.branch}:{self.ref}")
+            return git.having(**_IMPATIENT).line(*command, "--end-of-options", self.remote, *refs)
+        except GitFailed as error:  # the remote's address may hold a token
+            raise GitFailed(command[0], re.sub(r"://[^/@\s]*@", "://", error.said)) from None
+
+    def fetch(self, git: Git) -> None:
+        """Fetch the branch and any decisions. If that fails, only warn, so that work goes on from the last tip."""
+        try:
+            self.get(git, self.refspec, f"+{DECISIONS}*:{DECISIONS}*")
         except GitFailed as error:
             message = "could not fetch %s/%s, so its last known tip stands: %s"
             logging.getLogger("sowloop").warning(message, self.remote, self.branch, error.said.partition("\n")[0])

@@ -21,7 +21,7 @@ from sowloop.core.crypto.envelope import Envelope
 from sowloop.core.crypto.keys import Signer
 from sowloop.core.encoding import Count, Digest, Record, Time, canonical, digest, read
 from sowloop.core.errors import BadEvidence
-from sowloop.core.records import kinds
+from sowloop.core.records import forge, kinds
 from sowloop.core.records.kinds import Body, WorkOrder
 
 STATEMENT = "https://in-toto.io/Statement/v1"
@@ -42,6 +42,8 @@ KINDS: tuple[type[Body], ...] = (
     kinds.Drill,
     kinds.Passage,
     kinds.Retirement,
+    forge.IssueEvent,
+    forge.PullEvent,
 )
 
 

@@ -14,10 +14,12 @@ from sowloop.core.encoding import Digest, GitId, Record, Time
 from sowloop.core.errors import BadEvidence
 from sowloop.core.records import kinds
 from sowloop.core.records.entry import Entry
+from sowloop.core.records.forge import IssueEvent, PullEvent
 from sowloop.core.records.keyring import Keyring
 from sowloop.core.records.kinds import Delta, Stacked, Started, Terms
 from sowloop.core.records.ruling import TABLE
 from sowloop.core.records.warrant import Choice, Release, Seal, Warrant
+from sowloop.core.state import links
 from sowloop.core.state.authority import Sealed, sow_file
 from sowloop.core.state.knowledge import Knowledge
 from sowloop.core.state.progress import Landed, Progress
@@ -43,6 +45,15 @@ class Proposal(Record):
     rules: int
     terms: Terms
     deltas: tuple[Delta, ...]
+
+    def as_landed(self, published: Entry) -> Landed | None:
+        """Return its code, to be followed if its pull request is merged. None unless that would close its item."""
+        patch = next((delta.value for delta in self.deltas if delta.kind == "code"), None)
+        if not patch or not any(delta.action == "close" for delta in self.deltas):
+            return None
+        return Landed(
+            proposal=self.id, patch=patch, commit=self.commit, parent=self.commit, index=published.place.index
+        )
 
 
 class DailyTotals(Record):
@@ -71,6 +82,8 @@ class ProjectState:
         self.proposals = tables("proposals", Proposal)  # by id
         self.tallies = tables("tallies", DailyTotals)  # by DAY/SOW
         self.pauses = tables("pauses", Pause)  # by item, and "" for the whole loop
+        self.issues = tables("issues", links.IssueLink)  # by item
+        self.pulls = tables("pulls", links.PullLink)  # by item
         self.knowledge = Knowledge(tables)
 
     def progress(self, item: str) -> Progress:
@@ -121,6 +134,12 @@ class ProjectState:
                 self.items[body.item] = self.progress(body.item).replace(noted=remark(body))
             case kinds.Control():
                 self._control(entry, body)
+            case IssueEvent(item=item):
+                self.issues[item], self.items[item] = links.after_issue(
+                    self.issues.get(item), self.progress(item), body
+                )
+            case PullEvent():
+                self._pull(entry, body)
             case _:
                 running = self.running.get(entry.item or "")
                 self.knowledge.apply(entry, lambda text: self._verified(text, keyring), running)
@@ -249,7 +268,20 @@ class ProjectState:
         if not progress.pending or progress.approval != merged.decision:
             raise BadEvidence("decision", f"no such approval of {merged.item} awaits a merge")
         landed = progress.landed and progress.landed.replace(commit=merged.commit)
-        self.items[merged.item] = progress.replace(pending="", landed=landed)
+        self.items[merged.item] = progress.replace(pending="", tests=None, landed=landed)
+
+    def _pull(self, entry: Entry, event: PullEvent) -> None:
+        item, link, progress = event.item, self.pulls.get(event.item), self.progress(event.item)
+        if item in self.running and event.action != "reopened":
+            raise BadEvidence("ending", f"the pull request of {item} changes its state while it runs")
+        if event.action == "published":
+            proposal = self.proposals.get(event.witness or "")
+            self.pulls[item] = links.published(link, progress, event, proposal.as_landed(entry) if proposal else None)
+        elif link and link.number == event.number and link.state != "merged":
+            self._advance(item, links.after_pull(link, progress, event, entry.id))
+            self.pulls[item] = link.after(event)
+        else:
+            raise BadEvidence("ending", f"{item} has no unmerged pull request {event.number}")
 
     def _release(self, entry: Entry, retry: kinds.Retry, warrant: Warrant) -> None:
         release, progress = warrant.subject(Release), self.progress(retry.item)

@@ -63,6 +63,9 @@ class Progress(Record):
     applied: Digest | None = None  # its last proposal whose code or closing was approved
     tests: WrittenTests | None = None
     word: str = ""  # the owner's reason for a decline, or note with a retry
+    answers: tuple[Digest, ...] = ()  # private blobs: what writers replied on its issue
+    reviews: tuple[Digest, ...] = ()  # and what they or CI said against its last proposal
+    merged_by: str = ""  # who ended it by a merge that no owner had approved
     proposal: Digest | None = None
     closed: Digest | None = None  # the text of the item that an approval closed
     landed: Landed | None = None
@@ -87,7 +90,7 @@ class Progress(Record):
             progress = progress._reset()
         if terms.revision != old.revision or recurred:
             progress = progress.replace(judged=None, kept=None, tests=None, word="", allowed=(), proposal=None)
-            progress = progress.replace(redo=None, parts=() if recurred else progress.parts)
+            progress = progress.replace(redo=None, answers=(), reviews=(), parts=() if recurred else progress.parts)
         return progress
 
     def started(self, start: Started) -> Self:
@@ -107,6 +110,7 @@ class Progress(Record):
             closed=None,
             landed=None,
             pending="",
+            merged_by="",
             noted="",
         )
 
@@ -144,6 +148,7 @@ class Progress(Record):
             redo=None if ruling.uses_attempt or ruling.then == "propose" else self.redo,
             free=self.free if rebuilt or not order.deltas else not charged,
             tests=self._tests_after(id, evidence),
+            reviews=() if order.deltas and order.uses_attempt else self.reviews,
             proposal=id if order.deltas else self.proposal,
             settled=settled,
         )
@@ -155,7 +160,7 @@ class Progress(Record):
             proposal=None,
             judged=None,
             kept=None,
-            tests=None,
+            tests=self.tests if pending else None,  # its pull request may yet be sent back
             word="",
             settled=True,
             cost=self.cost.used(),

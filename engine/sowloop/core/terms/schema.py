@@ -126,6 +126,7 @@ class Grants(ConfigModel):
     env: Many[Variable] = Field((), description="Variables passed on from the engine's environment.")
     network: Many[Host] = Field((), description="Hosts that runs may reach, through a proxy.")
     login: bool = Field(False, description="Lend an agent CLI its login file.")
+    pull_requests: bool = Field(False, description="Push proposals before any approval, where CI will run them.")
     unsandboxed: bool = Field(False, description="Run with no sandbox at all. Needs `items: sealed`.")
 
 

@@ -21,6 +21,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "demo": ("start", "watch scripted agents fix a bug and try to cheat"),
         "init": ("start", "govern this repository, and draft a SOW"),
         "add": ("start", "add an item to the backlog"),
+        "judge": ("judge", "give a verdict on your own change, or on any branch"),
         "check": ("start", "read every file, and name its faults"),
         "doctor": ("start", "try the sandbox, the key, the agent and the suite"),
         "schema": ("start", "print the JSON Schema of a kind of file"),

@@ -47,8 +47,8 @@ _INSTALL = {
 @json_option
 def tick_command(json: bool) -> int:
     """Do all the work that is due, and exit."""
-    with _stopping_on_signals() as signals, showing(json=json) as listener:
-        problems = tick(Project.find(), listener, _executor_for, signals.control)
+    with stopping_on_signals() as signals, showing(json=json) as listener:
+        problems = tick(Project.find(), listener, executor_for, signals.control)
     if listener.proposed and not json:
         say_next("review", count(listener.proposed, "new proposal"))
     elif listener.unfit and not json:
@@ -64,13 +64,13 @@ def tick_command(json: bool) -> int:
 @json_option
 def daemon_command(json: bool) -> None:
     """Keep running, and do the work as it falls due."""
-    with _stopping_on_signals(drain=True) as signals, showing(json=json) as listener:
+    with stopping_on_signals(drain=True) as signals, showing(json=json) as listener:
         from sowloop.scheduler.daemon import daemon  # slow to import, and a signal may come meanwhile
 
-        daemon(Project.find(), listener, signals.control, _executor_for)
+        daemon(Project.find(), listener, signals.control, executor_for)
 
 
-def _executor_for(project: Project, settings: Settings) -> AbstractContextManager[Executor]:
+def executor_for(project: Project, settings: Settings) -> AbstractContextManager[Executor]:
     """Open the fleet's executor or this machine's. The scheduler can't choose, since the fleet imports it."""
     if not settings.fleet:
         return on_this_machine(project, settings)
@@ -80,18 +80,20 @@ def _executor_for(project: Project, settings: Settings) -> AbstractContextManage
 
 
 @dataclass
-class _Signals:
+class Signals:
+    """The control that a signal stops the loop by."""
+
     control: LoopControl = field(default_factory=LoopControl)
     received: int = 0  # the last one
 
 
 @contextmanager
-def _stopping_on_signals(*, drain: bool = False) -> Iterator[_Signals]:
+def stopping_on_signals(*, drain: bool = False) -> Iterator[Signals]:
     """Suspend the work when a signal arrives. With `drain`, a first SIGTERM lets it finish instead.
 
     One more signal ends the process at once. That loses nothing either, since the next tick salvages the work.
     """
-    signals = _Signals()
+    signals = Signals()
 
     def handle(number: int, _: FrameType | None) -> None:
         signals.received = number

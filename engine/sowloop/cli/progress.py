@@ -19,8 +19,8 @@ from sowloop.scheduler.control import Listener
 class LinePrinter(Listener):
     """A listener that prints each new record, and counts what the tick's last hint depends on."""
 
-    def __init__(self, *, json: bool = False) -> None:
-        self.json = json
+    def __init__(self, *, json: bool = False, quiet: bool = False) -> None:
+        self.json, self.quiet = json, quiet
         self.proposed = 0
         self.unfit = False  # a contract could not judge work on this machine
 
@@ -35,6 +35,8 @@ class LinePrinter(Listener):
 
     def show(self, entry: Entry) -> None:
         """Print a record as JSON or, unless it is routine, as a line of text."""
+        if self.quiet:
+            return
         if self.json:
             say_json(as_json(entry))
         elif not _routine(entry):
@@ -50,8 +52,8 @@ class LinePrinter(Listener):
 class LivePrinter(LinePrinter):
     """A listener that also gives each running work order a line at the bottom of the screen."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, quiet: bool = False) -> None:
+        super().__init__(quiet=quiet)
         self._rows: dict[str, _RunningRow] = {}
         self._lock = threading.RLock()
 
@@ -64,7 +66,8 @@ class LivePrinter(LinePrinter):
             else:
                 if isinstance(entry.body, WorkOrder):
                     self._rows.pop(entry.body.item, None)
-                say(Styled(shown_id(entry), "dim"), " ", *as_words(entry))
+                if not self.quiet:
+                    say(Styled(shown_id(entry), "dim"), " ", *as_words(entry))
             self.draw()
 
     def doing(self, item: str, activity: str) -> None:
@@ -107,12 +110,15 @@ def _routine(entry: Entry) -> bool:
 
 
 @contextmanager
-def showing(*, json: bool = False) -> Iterator[LinePrinter]:
-    """Yield the listener that suits standard output, and keep a terminal's footer up to date meanwhile."""
+def showing(*, json: bool = False, quiet: bool = False) -> Iterator[LinePrinter]:
+    """Yield the listener that suits standard output, and keep a terminal's footer up to date meanwhile.
+
+    A `quiet` one prints no record.
+    """
     if json or not sys.stdout.isatty():
-        yield LinePrinter(json=json)
+        yield LinePrinter(json=json, quiet=quiet)
         return
-    live = LivePrinter()
+    live = LivePrinter(quiet=quiet)
     over = threading.Event()
 
     def keep_time() -> None:

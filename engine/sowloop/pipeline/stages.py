@@ -56,8 +56,8 @@ class WriteTests:
     name = "write tests"
 
     def applies(self, attempt: Attempt) -> bool:
-        """The SOW asks for it with `independent_tests`."""
-        return attempt.contract.needs_test_writer and _needs_an_agent(attempt)
+        """The SOW asks for it with `independent_tests`. A machine with no agent judges without such tests."""
+        return attempt.contract.needs_test_writer and bool(attempt.settings.agents) and _needs_an_agent(attempt)
 
     def run(self, attempt: Attempt, executor: JobSteps) -> Attempt:
         """Write the tests, or take them from an earlier attempt, and qualify them."""

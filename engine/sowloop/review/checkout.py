@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from sowloop.core.errors import Denied
 from sowloop.core.text import abbreviate
-from sowloop.store.git import Git, GitFailed
+from sowloop.store.git import Git, GitFailed, terminated
 from sowloop.store.project import Project
+
+_STAGE = ("update-index", "--add", "--remove", "-z", "--stdin")
 
 
 def worktrees(project: Project) -> Iterator[tuple[Path, str]]:
@@ -43,17 +46,28 @@ def require_room(checkout: Path, parent: str, tree: str) -> None:
     changed = git.fields("diff-tree", "-r", *names, parent, tree)
     try:
         git.run("update-index", "-q", "--refresh", ok=(0, 1))
-        edited = {*git.fields("diff-files", *names), *git.fields("diff-index", "--cached", *names, parent)}
-        at_risk = sorted(edited.intersection(changed))
-        if at_risk:
-            raise Denied(f"it would overwrite your uncommitted edits to {abbreviate(at_risk)}; commit or stash them")
+        unstaged, staged = {*git.fields("diff-files", *names)}, {*git.fields("diff-index", "--cached", *names, parent)}
+        at_risk = sorted((unstaged | staged).intersection(changed))
         # Git would write over an ignored file without a word.
         in_the_way = _untracked(git, git.fields("diff-tree", "-r", *names, "--diff-filter=A", parent, tree))
-        if in_the_way:
+        touched = [*at_risk, *in_the_way]
+        if touched and (unstaged & staged).isdisjoint(touched) and _already_as_in(git, tree, touched):
+            git.run(*_STAGE, stdin=terminated(touched))  # as after `judge` on the working tree; nothing is lost
+        elif at_risk:
+            raise Denied(f"it would overwrite your uncommitted edits to {abbreviate(at_risk)}; commit or stash them")
+        elif in_the_way:
             raise Denied(f"untracked files are in the way: {abbreviate(in_the_way)}; move them")
         git.run("read-tree", "--dry-run", "-m", "-u", parent, tree)
     except GitFailed as error:
         raise Denied(f"{checkout} can't be brought up to date. Git says: {error.said}") from None
+
+
+def _already_as_in(git: Git, tree: str, paths: list[str]) -> bool:
+    """Say whether these working files are just what the tree has."""
+    with TemporaryDirectory() as folder:
+        staging = git.having(GIT_INDEX_FILE=Path(folder, "index"))
+        staging.run("read-tree", tree)
+        return not staging.attempt(*_STAGE, stdin=terminated(paths)).returncode and staging.line("write-tree") == tree
 
 
 def _untracked(git: Git, added: list[str]) -> list[str]:

@@ -52,6 +52,7 @@ _CAUSES = {
     "merge": "awaits a merge",
     "hours": "outside working hours",
     "schedule": "scheduled",
+    "by_hand": "worked by hand",
     "sow_unsigned": "not signed",
     "sow_altered": "changed since signed",
     "sow_revoked": "revoked",

@@ -9,6 +9,7 @@ from functools import cache
 
 from sowloop.core.errors import BadEvidence, BadUsage, Denied, InvalidFile
 from sowloop.core.records.kinds import Base, Stacked, WorkOrder
+from sowloop.core.rules.verdict import is_sound
 from sowloop.core.state.progress import Progress
 from sowloop.core.state.project_files import ParsedFile
 from sowloop.core.terms.contract import Contract
@@ -20,8 +21,6 @@ from sowloop.scheduler.status import Hold, ItemStatus
 from sowloop.store.git import GitFailed
 from sowloop.store.trees import Conflict
 from sowloop.store.witness_loader import WitnessLoader
-
-_SOUND = ("contract_met", "already_met", "parts_done", "independently_tested", "self_tested", "untested", "uncovered")
 
 
 class _MustWait(Denied):
@@ -131,9 +130,7 @@ class Chains:
         # A base's patch is published, so it may hold nothing that could be a secret.
         if any(its.escalates(flag.kind) or flag.kind in ("secret", "unread") for flag in order.evidence.flags):
             return "is flagged"
-        objected = its.validation == "reviewer" and order.evidence.review and not order.evidence.review.approves
-        sound = ruling.reason in (*_SOUND, "needs_judgement") and not any(grade.reason for grade in ruling.checks)
-        if its.validation == "human" or objected or not sound:
+        if its.validation == "human" or not is_sound(its, order.evidence, ruling):
             return "needs a person first"
         # Its code would run with whatever this SOW lends, which its own SOW's signer never agreed to.
         if its.item.sow != contract.item.sow and (its.sow.grants, its.sow.setup) != (

@@ -181,10 +181,14 @@ class BacklogScan:
         self._backlog.validate_after(source)
         authorised = self.authority.authorise(source, at)
         contract = authorised.contract
-        agent = agent_of(source, contract, self.settings)
-        if contract.ontology.mode_of(contract.item):
-            validate_agents(source, contract, self.settings)
-        why = unenforceable(agent, self.settings, contract) or obstacle(self.settings.fleet, contract.sow)
+        if not self.settings.agents and (contract.item.by_hand or source.name in self.submissions):
+            agent, why = next(iter(contract.sow.agents), ""), None  # judging takes no agent
+        else:
+            agent = agent_of(source, contract, self.settings)
+            if contract.ontology.mode_of(contract.item):
+                validate_agents(source, contract, self.settings)
+            why = unenforceable(agent, self.settings, contract)
+        why = why or obstacle(self.settings.fleet, contract.sow)
         if self.settings.forge and self.settings.forge.token_env in contract.sow.grants.env:
             why = (
                 f"no run may see the forge's token; take {self.settings.forge.token_env} out of the SOW's `grants.env`"

@@ -155,6 +155,8 @@ class StopRules:
             yield from self._daily(contract.item.sow, contract.sow.budget)
         if submitted:
             return
+        if contract.item.by_hand:
+            yield Hold("by_hand", f"it is worked by hand; see `sowloop judge --item {name}`")
         if self._opening:
             yield Hold("hours", f"work starts only within {self.settings.hours}", self._opening)
         cap = self.settings.max_proposals

@@ -21,6 +21,10 @@ from sowloop.core.terms.contract import Contract
 
 _BLIND = "it passes with the changed files emptied, so it tests some other copy of them, or none"
 _SEEN_BY_THE_OWNER = ("goal_undone", "tests_changed", "flaky", "check_incomplete")
+_SOUND = (
+    "contract_met", "already_met", "parts_done",
+    "independently_tested", "self_tested", "untested", "uncovered", "needs_judgement",
+)  # fmt: skip
 
 
 def decide(contract: Contract, evidence: Evidence, observe: Observe, *, merged: bool = False) -> Ruling:
@@ -92,6 +96,13 @@ def holds(original: Ruling, merged: Ruling) -> bool:
     if merged.reason in _SEEN_BY_THE_OWNER:
         return any(grade.reason == merged.reason for grade in original.checks) or original.reason == merged.reason
     return merged.then == "propose"
+
+
+def is_sound(contract: Contract, evidence: Evidence, ruling: Ruling) -> bool:
+    """Say whether work passed every check, with no flag and no objection. It may still need a person's review."""
+    objected = contract.validation == "reviewer" and evidence.review and not evidence.review.approves
+    doubted = any(grade.reason for grade in ruling.checks) or any(contract.escalates(f.kind) for f in evidence.flags)
+    return ruling.reason in _SOUND and not (objected or doubted)
 
 
 def _grade_base(contract: Contract, check: Check, observe: Observe) -> Grade:

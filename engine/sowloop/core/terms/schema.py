@@ -215,6 +215,7 @@ class Item(ConfigModel):
     permissions: Permissions = Field(default_factory=Permissions)
     schedule: Cron | None = Field(None, description="As in crontab, in quotes. It makes the item recur.")
     agent: Name | None = Field(None, description="One of the settings' agents, in place of the default.")
+    by_hand: bool = Field(False, description="No agent takes it up. Its work is brought to `sowloop judge`.")
     mode: Name | None = Field(None, description="A workflow of the ontology, to run as its steps.")
     view: Name | None = Field(None, description="A view of the ontology, which composes the agent's context.")
     advances: dict[Name, Name] = Field(default_factory=dict, description="Dimension: state. Proposes that transition.")

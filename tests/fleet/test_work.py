@@ -118,6 +118,7 @@ def test_a_reviewers_test_goes_back_to_the_worker_there(world, fleet):
     fleet.hire()
     world.run("tick")
     assert [order.ruling.reason for order in world.orders()] == ["goal_failed", "disputed"]
+    assert world.orders()[1].evidence.review.seen  # the objection stood, and no reviewer was paid again
     world.run("audit")
 
 

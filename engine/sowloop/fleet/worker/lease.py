@@ -108,7 +108,7 @@ class SignedSteps:
             if (seen.changed, seen.edited) != (change.changed, change.edited) or set(seen.barred) - set(change.barred):
                 raise BadEvidence("worker", "the deliverable changes paths that its worker did not report")
         evidence = baseline.replace(change=change, conduct=given.conduct, closed=given.closed)
-        return self.steps.judge(evidence.replace(independent=given.independent))
+        return self.steps.judge(evidence.replace(independent=given.independent, review=given.review, final=given.final))
 
 
 class HeldBlobs(Blobs):

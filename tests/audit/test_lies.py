@@ -517,6 +517,30 @@ def test_13_decision_on_a_moved_base_needs_a_recheck_that_holds(world, tmp_path)
     forge.finds("decision", "no recheck of this proposal that holds")
 
 
+def test_13_decision_in_a_batch_needs_every_member_to_hold_on_its_last_tree(loop, tmp_path):
+    loop.task("a")
+    loop.task("b")
+    loop.run("tick")
+    loop.run("approve", "--all")
+    first, last = (entry.body for entry in loop.entries(Recheck))
+    forge = Forge(loop, tmp_path / "forged")
+    decision, elsewhere = forge.cut_at(Decision), first.batch.replace(tree=first.base.tree)
+    for rechecks in ([first], [first.replace(batch=elsewhere), last.replace(batch=elsewhere)], [first, last]):
+        forge.cut_at(Recheck)
+        ids = [forge.add(recheck).id for recheck in rechecks]
+        forge.add(decision.replace(recheck=ids[0]))
+        if rechecks != [first, last]:
+            forge.finds("decision", "no recheck of this proposal that holds")
+    assert not forge.findings()
+    forge.cut_at(Recheck)
+    forge.add(first.replace(returned="checks"))
+    forge.finds("verdict", "didn't reject it")
+    forge.cut_at(Recheck)
+    unknown = Attestation(worker=str(Signer().public), subject=OTHER, signature="")
+    forge.add(with_evidence(first, checked=unknown))
+    forge.finds("worker")
+
+
 def test_14_worker_that_no_owner_added(forge):
     unknown = Attestation(worker=str(Signer().public), subject=OTHER, signature="")
     forge.add(with_evidence(forge.cut_at(WorkOrder), checked=unknown))

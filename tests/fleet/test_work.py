@@ -12,6 +12,10 @@ import s3fs
 from agents.scripted import Raw, Say, ScriptedModel, call
 from fleet.rig import S3, until
 from ontology.declared import declare
+from pipeline.test_plans import PARTS, PLAN
+from sowloop.core.records.kinds import Recheck
+from sowloop.log.index import LogIndex
+from sowloop.scheduler.submissions import submit
 from workspace.test_external_content import stored
 from world import FIX, MAKE, PYTHON, TOOLCHAIN, World, check, new_key, outbox, outcome, suite
 
@@ -248,6 +252,36 @@ def test_finished_work_whose_checks_were_paused_is_still_checked_by_another_work
     assert (outcome(order), order.evidence.ran[0].worker) == (ACCEPTED, author)
     assert order.evidence.checked.worker != author
     world.run("audit")
+
+
+def test_a_plan_a_stack_its_rechecks_its_rebuild_and_a_commit_from_outside_all_run_on_workers(world, fleet):
+    world.sow(budget={"attempts": 2}, checked_by="another_worker")
+    world.item(status="dropped")
+    world.task("big", checks=[check("made", "test -f src/second.txt")])
+    fleet.hire(2)
+    second, first = (delta.target for delta in world.attempt(PLAN).deltas)
+    world.run("approve", "big")
+    authors = {order.item: order.evidence.ran[0].worker for order in (world.attempt(PARTS), world.orders()[1])}
+    world.commit({"README.md": "Moved.\n"})
+    world.run("tick")
+    checkers = {entry.item: entry.body.evidence.checked.worker for entry in world.entries(Recheck)}
+    assert [checkers[name] != authors[name] for name in (first, second)] == [True, True]
+
+    world.git("checkout", "-q", "--detach")
+    world.commit({"src/first.txt": "By hand.\n"})
+    commit = world.git("rev-parse", "HEAD")
+    world.git("checkout", "-q", "main")
+    with contextlib.closing(LogIndex(world.project)) as index:
+        submit(index, first, commit)
+    world.attempt("exit 1")
+    assert [(order.item, outcome(order), bool(order.start.supplied)) for order in world.orders()[3:]] == [
+        (first, ACCEPTED, True),
+        (second, ACCEPTED, True),
+    ]
+    world.run("approve", "--all")
+    assert outcome(world.attempt("exit 1")) == ("escalated", "already_met")
+    world.run("gate", "HEAD~2..HEAD")
+    world.run("replay", second)
 
 
 def test_a_worker_holds_work_to_the_goal_of_a_closed_item(world, fleet):

@@ -176,3 +176,13 @@ def test_a_stack_is_approved_as_branches_that_stand_one_on_another(bare):
     bare.run("tick")
     assert [bare.standing(name)[0] for name in "abcd"] == ["done"] * 4
     bare.run("gate", "main..origin/main")
+
+
+def test_an_approval_needs_the_owner_until_it_is_pushed(team):
+    world = team.world
+    world.attempt(FIX)
+    [decision] = world.run("approve", "spell", "--json").json["decisions"]
+    assert world.status()["unpushed"]
+    assert f"git push origin {decision['branch']}" in world.run("status").out.partition("Needs you")[2]
+    world.git("push", "-q", "origin", decision["branch"])
+    assert "Needs you" not in world.run("status").out

@@ -3,7 +3,7 @@
 import pytest
 
 from sowloop.core.records.kinds import Decision, Recheck
-from world import MAKE, check
+from world import MAKE, check, suite
 
 
 def night(world, **extras):
@@ -34,16 +34,26 @@ def test_all_takes_only_what_is_accepted_and_unflagged(world):
     world.run("audit")
 
 
-def test_a_guard_that_passed_on_one_approval_is_not_run_again_as_the_base_of_the_next(world):
-    night(world, a="", b="", c="")
+def test_proposals_that_hold_together_run_the_suite_twice_and_leave_its_result_for_the_next_base(world):
+    world.sow(scope={"write": ["src/**"], "tests": ["tests/**"]}, contract=[suite()])
+    night(world, **{name: f"echo 'test -f src/{name}.txt' > tests/{name}.sh" for name in "abc"})
     world.run("approve", "--all")
-    runs = [run for entry in world.entries(Recheck) for run in entry.body.evidence.runs if run.check == "kept"]
-    assert [(run.on, run.reused) for run in runs] == [
-        *(("base", False), ("deliverable", False)),
-        *(("base", True), ("deliverable", False)),
-    ]
-    world.run("audit")
-    world.run("replay", "c")
+    runs = [run for entry in world.entries(Recheck) for run in entry.body.evidence.runs if run.check == "suite"]
+    assert [run.on for run in runs if not run.reused] == ["deliverable", "base_tests"]
+    world.run("gate", "HEAD~3..HEAD")
+    world.task("d")
+    assert next(run for run in world.attempt(MAKE).evidence.runs if (run.check, run.on) == ("suite", "base")).reused
+
+
+def test_no_batch_is_begun_that_uncommitted_work_would_stop_halfway(world):
+    night(world, a="", b="", c="echo c > src/greeting.txt")
+    world.write("src/greeting.txt", "mine\n")
+    assert outcomes(world.run("approve", "--all", "--json", code=1)) == {
+        "a": "approved",
+        "b": "approved",
+        "c": "refused",
+    }
+    assert not any(entry.body.batch for entry in world.entries(Recheck))
 
 
 def test_approvals_share_one_build_cache_and_rebuild_what_is_newer(world):

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from agents.scripted import ScriptedModel, call
 from world import outbox
 
 
@@ -39,3 +40,21 @@ def test_the_manuals_backup_restores(loop):
     restored.git("config", "user.email", "owner@example.org")
     restored.run("approve", "a")
     restored.run("audit")
+
+
+def test_an_items_cost_outlasts_a_retry_and_counts_what_was_rejected_or_declined(world):
+    def spent():
+        return world.status()["cost_usd"], world.status()["wasted_usd"]
+
+    world.sow(budget={"attempts": 2, "turns": 1})
+    writes = [call("write_file", path="src/greeting.txt", content=f"h{vowel}llo\n") for vowel in "uee"]
+    with ScriptedModel(*writes) as model:
+        world.agent(api="openai", base_url=model.url, model="scripted", price={"input": 1000, "output": 0})
+        world.run("tick")
+        assert spent() == (0.2, 0.1)
+        world.run("decline", "spell", "--reason", "Once more.")
+        world.run("retry", "spell")
+        world.run("tick")
+    world.run("approve", "spell")
+    assert spent() == (0.3, 0.2)
+    assert re.search(r"spell +done .*\$0\.30 \(\$0\.20 for nothing\)", world.run("status", "--all").out)

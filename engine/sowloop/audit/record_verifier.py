@@ -15,7 +15,7 @@ from sowloop.audit.patch import paths_of
 from sowloop.audit.record_blobs import named_by, public_blobs
 from sowloop.core.crypto.envelope import Envelope
 from sowloop.core.errors import BadEvidence, Denied, InvalidFile
-from sowloop.core.records.attestation import verify_attested
+from sowloop.core.records.attestation import verify_attested, verify_checked
 from sowloop.core.records.entry import read_statement
 from sowloop.core.records.evidence import Evidence
 from sowloop.core.records.keyring import Keyring
@@ -76,7 +76,7 @@ class RecordVerifier:
             if isinstance(body, WorkOrder):
                 self._passes(record, self.work_order, body, record.keyring)
             elif isinstance(body, Recheck) and record.terms:
-                self._passes(record, self._verify_recheck, body, record.terms)
+                self._passes(record, self._verify_recheck, body, record.terms, record.keyring)
         for record, _, body in parsed:
             self._verify_blobs(record, body)
         return self._result
@@ -137,11 +137,19 @@ class RecordVerifier:
         if start.due and not contract.item.schedule:
             raise BadEvidence("budget", "it takes the fresh budget of an occurrence, and the item doesn't recur")
 
-    def _verify_recheck(self, recheck: Recheck, terms: Terms) -> None:
+    def _verify_recheck(self, recheck: Recheck, terms: Terms, keyring: Keyring) -> None:
+        if recheck.returned == "checks" and not (
+            recheck.evidence and recheck.ruling and recheck.ruling.verdict == "rejected"
+        ):
+            raise BadEvidence("verdict", "it sends the work back for its checks, which didn't reject it")
         if recheck.evidence and recheck.ruling:
             self._verify_ruling(
                 self._loader.contract(terms, recheck.rules), recheck.evidence, recheck.ruling, merged=True
             )
+            try:
+                verify_checked(recheck.run or "", recheck.evidence, keyring)
+            except BadEvidence as fault:
+                raise BadEvidence("worker", fault.message) from None
 
     def _verify_ruling(self, contract: Contract, evidence: Evidence, recorded: Ruling, *, merged: bool = False) -> None:
         """8, 10 and 11. The rules, given the evidence, come to what was recorded."""

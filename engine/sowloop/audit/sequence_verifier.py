@@ -53,6 +53,8 @@ class SequenceVerifier:
         self._seals: dict[str, str] = {}  # the last warrant of each SOW and item
         self._ontology: dict[str, str] = {}  # and of each file of the ontology
         self._proposals: dict[str, _OpenProposal] = {}
+        self._batch: kinds.Batch | None = None  # the last one, and each proposal, recheck and tree of it so far
+        self._members: list[tuple[str, str, str]] = []
         self._unknown_items: set[str | None] = set()  # items whose state is unknown, for the same reason
 
     def take(self, lines: list[Line]) -> Iterator[tuple[Entry, RecordInContext] | None]:
@@ -141,7 +143,21 @@ class SequenceVerifier:
             proposal = self._proposals[body.proposal]
             order = Entry.parse(self.log.line_at(proposal.number, proposal.offset)).body
             if isinstance(order, WorkOrder) and holds(order.ruling, body.ruling):
-                proposal.trees[entry.id] = body.evidence.change.tree
+                self._held(entry.id, body, body.evidence.change.tree)
+
+    def _held(self, id: str, recheck: Recheck, tree: str) -> None:
+        """Note a tree that is fit to land. Those of a batch are, once each member in turn has been seen to hold."""
+        batch = recheck.batch
+        if not batch:
+            self._proposals[recheck.proposal].trees[id] = tree
+            return
+        if batch != self._batch or batch.proposals[:1] == (recheck.proposal,):
+            self._batch, self._members = batch, []
+        self._members.append((recheck.proposal, id, tree))
+        if tree == batch.tree and tuple(member for member, _, _ in self._members) == batch.proposals:
+            for member, its_id, its_tree in self._members:
+                if member in self._proposals:
+                    self._proposals[member].trees[its_id] = its_tree
 
     def _report(self, entry: Entry, finding: Finding) -> None:
         if entry.item not in self._unknown_items:

@@ -22,11 +22,10 @@ from sowloop.core.records.warrant import Choice, Release, Subject
 from sowloop.core.text import count
 from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter
-from sowloop.review.applying import DecisionOutcome, carry_out
+from sowloop.review.applying import DecisionOutcome, carry_out, finish_interrupted
 from sowloop.review.comments import Comment, decline
 from sowloop.review.decide import decide, read_exported, read_signed, release_item, release_of, retry, sign_to_file
 from sowloop.review.detail import WorkOrderDetail
-from sowloop.review.landing import finish_interrupted
 from sowloop.review.markdown import description_file, push_commands
 from sowloop.review.queue import Fate, Pending, pending, queue
 from sowloop.review.risk import riskiest_first

@@ -73,7 +73,9 @@ class LivePrinter(LinePrinter):
     def doing(self, item: str, activity: str) -> None:
         """Show what a running item is doing now."""
         with self._lock:
-            self._rows[item].activity = activity
+            self._rows.setdefault(item, _RunningRow(item)).activity = activity
+            if not activity:
+                del self._rows[item]
             self.draw()
 
     def draw(self) -> None:

@@ -10,7 +10,9 @@ from click import option
 from sowloop.cli.options import command, json_option, past
 from sowloop.cli.output import Part, Styled, say, say_json, say_table, shorten, toned
 from sowloop.core.errors import BadUsage, MachineFault, needing
+from sowloop.core.state.cost import Cost
 from sowloop.core.text import count
+from sowloop.core.usage import Usage
 from sowloop.log.index import LogIndex
 from sowloop.review.wording import cause, verdict_in_words
 from sowloop.scheduler.report import StatusReport, duration
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from sowloop.fleet.roster import Worker
 
 _SECTIONS = {
-    "Needs you": (("parked", "refused", "review"), 8),
+    "Needs you": (("parked", "refused", "unpushed", "review"), 8),
     "In hand": (("running", "ready", "waiting"), 5),
     "Over": (("done", "dropped"), 0),
 }
@@ -58,7 +60,9 @@ def status_command(since: datetime, everything: bool, json: bool) -> None:
         say(Styled("Workers", "bold"))
         say_table(((worker.host, worker.state, worker.fingerprint) for worker in workers), "  ")
     for title, (states, rows) in _SECTIONS.items():
-        listed = [candidate for state in states for candidate in report.candidates if candidate.status.state == state]
+        listed = [
+            candidate for state in states for candidate in report.candidates if _listed_as(candidate, report) == state
+        ]
         shown = listed if everything else listed[:rows]
         if shown:
             say()
@@ -66,6 +70,10 @@ def status_command(since: datetime, everything: bool, json: bool) -> None:
             say_table((_row(candidate, report, settings.zone) for candidate in shown), "  ")
             if len(listed) > len(shown):
                 say(Styled(f"  and {len(listed) - len(shown):,} more; see `sowloop status --all`", "dim"))
+
+
+def _listed_as(candidate: Candidate, report: StatusReport) -> str:
+    return "unpushed" if candidate.name in report.unpushed else candidate.status.state
 
 
 def _say_summary(report: StatusReport, workers: Counter[Any] | None) -> None:
@@ -83,6 +91,10 @@ def _say_summary(report: StatusReport, workers: Counter[Any] | None) -> None:
         "Cost": ", ".join([*cost, f"{duration(timedelta(milliseconds=report.agent_ms))} of agents' time"]),
         "Items": _tally(states) or "none; see `sowloop add`",
     }
+    total = sum((each.total for each in report.costs.values()), Usage())
+    if total.tokens:
+        wasted = sum((each.wasted for each in report.costs.values()), Usage())
+        rows["Spent on them"] = _spent(Cost(total=total, wasted=wasted))
     if workers is not None:
         rows["Workers"] = _tally(workers) or "none"
     say_table((Styled(label, "bold"), text) for label, text in rows.items())
@@ -95,25 +107,43 @@ def _tally(counts: Counter[Any]) -> str:
     return ", ".join(f"{number:,} {verdict_in_words(word)}" for word, number in counts.most_common())
 
 
+def _spent(cost: Cost) -> str:
+    """Describe a cost in money or, where a price is unknown, in tokens. Empty if nothing was metered."""
+    total, wasted = (
+        count(usage.tokens, "token") if cost.total.unpriced else f"${usage.nano_usd / 1e9:,.2f}"
+        for usage in (cost.total, cost.wasted)
+    )
+    return "" if not cost.total.tokens else f"{total} ({wasted} for nothing)" if cost.wasted.tokens else total
+
+
 def _row(candidate: Candidate, report: StatusReport, zone: tzinfo) -> list[Part]:
     status = candidate.status
     detail = shorten(status.detail, _WIDEST)
-    if status.until:
+    if candidate.name in report.unpushed:
+        detail = f"approved, and not pushed: {report.unpushed[candidate.name]}"
+    elif status.until:
         form = "%a %H:%M %Z" if status.until - report.now < timedelta(days=6) else "%Y-%m-%d %H:%M %Z"
         detail += f"; until {status.until.astimezone(zone):{form}}"
     elif status.state == "parked":
         detail += "; see `sowloop show` and `retry`"
-    return [candidate.name, toned(status.state), cause(status.reason or ""), detail]
+    metered = any(cost.total.tokens for cost in report.costs.values())
+    spent = [_spent(report.costs.get(candidate.name, Cost()))] if metered else []
+    return [candidate.name, toned(status.state), cause(status.reason or ""), *spent, detail]
 
 
 def _as_json(report: StatusReport, zone: tzinfo) -> dict[str, Any]:
     def iso(moment: datetime | None) -> str | None:
         return moment.astimezone(zone).isoformat() if moment else None
 
+    def item(candidate: Candidate) -> dict[str, Any]:
+        name, cost = candidate.name, report.costs.get(candidate.name, Cost())
+        spent = {"cost_usd": cost.total.cost_usd, "tokens": cost.total.tokens}
+        spent |= {"wasted_usd": cost.wasted.cost_usd, "wasted_tokens": cost.wasted.tokens}
+        status = {**vars(candidate.status), "until": iso(candidate.status.until)}
+        return {"id": name, **status, **spent, "unpushed": name in report.unpushed}
+
     return {
-        "items": [
-            {"id": each.name, **vars(each.status), "until": iso(each.status.until)} for each in report.candidates
-        ],
+        "items": list(map(item, report.candidates)),
         "loop": {"running": report.alive, "paused": report.paused, "last_tick": iso(report.last_tick)},
         "recent": {
             "since": iso(report.since),

@@ -61,7 +61,7 @@ class JobControl:
 
 
 class JobSteps(Protocol):
-    """An executor's three calls for one job. If it is stopped, `act` says so, and the others raise Cancelled."""
+    """An executor's calls for one job. If it is stopped, `act` says so, and the others raise Cancelled."""
 
     def baseline(self) -> Evidence:
         """Run `setup` and the checks on the base."""
@@ -71,6 +71,9 @@ class JobSteps(Protocol):
 
     def judge(self, evidence: Evidence) -> Evidence:
         """Add the runs that the rules call for, the flags, and the reviewer's opinion."""
+
+    def recheck(self, given: Evidence, authors: tuple[str, ...]) -> Evidence:
+        """Run the checks on a proposal's merge onto the job's base. `authors` are the workers that made it."""
 
 
 class Executor(Protocol):

@@ -12,6 +12,7 @@ from sowloop.agents.permissions.enforcement import reviewer_of, unreadable
 from sowloop.agents.reviewer_prompt import for_reviewer
 from sowloop.analysis import find_flags
 from sowloop.checks.byproducts import without_byproducts
+from sowloop.checks.merged import check_merged
 from sowloop.checks.runner import CheckRunner
 from sowloop.core.records.evidence import Change, Conduct, Evidence, Review
 from sowloop.core.rules.independent import qualify
@@ -71,7 +72,7 @@ class LocalExecutor:
 
 @dataclass(frozen=True)
 class LocalSteps:
-    """The three calls of one job, on this machine. A fleet's worker runs these too."""
+    """The calls of one job, on this machine. A fleet's worker runs these too."""
 
     job: Job
     environment: RunEnvironment
@@ -127,6 +128,10 @@ class LocalSteps:
         if result.conduct.halt == "cancelled":
             raise Cancelled
         return review_from(environment, tree, result, left), result.conduct
+
+    def recheck(self, given: Evidence, authors: tuple[str, ...] = ()) -> Evidence:
+        """Run the checks on a proposal that has been merged onto the job's base."""
+        return check_merged(self.environment, given, self.control.on_progress)
 
     @property
     def _denied_paths(self) -> tuple[str, ...]:

@@ -32,7 +32,7 @@ KEPT = timedelta(days=2)  # a payload is read at once, unless its coordinator is
 class StepRequest(Record):
     """A step for a worker to take."""
 
-    step: Literal["baseline", "act", "judge"]
+    step: Literal["baseline", "act", "judge", "recheck"]
     number: int = 0  # among the steps of its run
     sealed_job: SealedJob | None = None  # with the first step of a lease
     hidden: tuple[Digest, ...] = ()
@@ -45,7 +45,7 @@ class StepRequest(Record):
     @property
     def checks(self) -> bool:
         """Whether the step runs checks, rather than making the deliverable."""
-        return self.step in ("baseline", "judge")
+        return self.step != "act"
 
     @property
     def blobs(self) -> set[str]:

@@ -2,6 +2,7 @@
 
 Showing:   queue, summary, diff, risk, markdown, worktree
 Deciding:  decide, staleness
-Landing:   applying, combination, recheck, closed, edits, commit, checkout, landing
+Stacks:    stack, relations, pending_base, plans
+Landing:   applying, batch, combination, recheck, closed, edits, commit, checkout, landing
 After it:  reconcile, landed
 """

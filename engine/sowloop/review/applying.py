@@ -4,11 +4,13 @@ Each approval is validated, checked together with the others, checked again if t
 commit. `landing` then puts that commit on the branch. The caller publishes whatever the outcomes say has landed.
 """
 
+import logging
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from sowloop.checks.runner import OnProgress
 from sowloop.core.errors import Denied, SowloopError
@@ -17,7 +19,7 @@ from sowloop.core.records.warrant import Choice, Warrant
 from sowloop.core.state.project_files import ProjectFiles
 from sowloop.core.text import abbreviate, slug
 from sowloop.log.writer import LogWriter, authority_over, log_seals
-from sowloop.review import landing
+from sowloop.review import batch, landing
 from sowloop.review.checkout import checkout_of, require_room
 from sowloop.review.combination import Combination
 from sowloop.review.commit import commit, commit_message, with_governed
@@ -27,8 +29,8 @@ from sowloop.review.markdown import write_description
 from sowloop.review.pending_base import pending_base
 from sowloop.review.plans import require_whole
 from sowloop.review.queue import Pending, pending
-from sowloop.review.recheck import merge, recheck
-from sowloop.review.stack import bottom_first, unlanded
+from sowloop.review.recheck import recheck
+from sowloop.review.stack import bottom_first, merge_work, unlanded
 from sowloop.review.staleness import Current
 from sowloop.review.summary import WorkOrderSummary
 from sowloop.store.attributes import as_stored, attributes_of
@@ -88,13 +90,36 @@ def carry_out(
     """Apply each decision whole or not at all. Approvals land in the order given, but a stack bottom first."""
     with writer.index:
         writer.signer()  # find out now if this is not the loop's machine
-    with landing.deciding(writer.project), ExitStack() as stack:
-        landing.resume(writer)
-        return list(_DecisionBatch(writer, stack, on_progress).run(warrants))
+    with landing.deciding(writer.project):
+        resume(writer)
+        return _carry_out(writer, warrants, on_progress)
+
+
+def finish_interrupted(writer: LogWriter) -> None:
+    """Finish the approvals that a crash cut short, unless others are under way."""
+    if any(writer.project.state.glob("approving*")):
+        with landing.deciding(writer.project, wait=False) as alone:
+            if alone:
+                resume(writer)
+
+
+def resume(writer: LogWriter) -> None:
+    """Finish an approval that a crash cut short, and the rest of its batch. The caller holds the `deciding` lock."""
+    landing.resume(writer)
+    if batch.note_of(writer.project).exists():
+        for outcome in _carry_out(writer, batch.unfinished(writer), None):
+            logging.getLogger("sowloop").warning("finishing an interrupted batch: %s", outcome.says)
+
+
+def _carry_out(writer: LogWriter, warrants: Sequence[Warrant], on_progress: OnProgress | None) -> list[DecisionOutcome]:
+    with ExitStack() as stack:
+        outcomes = list(_Decisions(writer, stack, on_progress).run(warrants))
+    batch.note_of(writer.project).unlink(missing_ok=True)
+    return outcomes
 
 
 @dataclass
-class _DecisionBatch:
+class _Decisions:
     """The decisions that are carried out together, under one hold of the approval lock."""
 
     writer: LogWriter
@@ -130,7 +155,9 @@ class _DecisionBatch:
                     raise Denied("a proposal is decided once, and by its own id")
                 signed = self._validate(warrant, choice)
                 if signed.deltas:
-                    merge(self.project, proposal, proposal.order.start.base.tree)  # a damaged one must stop no other
+                    merge_work(
+                        self.project, proposal.order, proposal.order.start.base.tree
+                    )  # a damaged one must stop no other
                     approvals[choice.proposal] = signed
                 else:
                     decision = Decision(warrant=warrant.text, item=proposal.order.item)
@@ -186,12 +213,13 @@ class _DecisionBatch:
             if early:
                 yield signed.outcome(early)
                 return
-        batch = {signed.proposal.id: signed.proposal for signed in (*self.landed, *waiting) if signed.has_code}
+        chosen = {signed.proposal.id: signed.proposal for signed in (*self.landed, *waiting) if signed.has_code}
         unmerged = dict.fromkeys(below.proposal for signed in waiting for below in self._below(signed))
-        code = [*(Pending(*self.index.order(id)) for id in unmerged if id not in batch), *batch.values()]
+        code = [*(Pending(*self.index.order(id)) for id in unmerged if id not in chosen), *chosen.values()]
         try:
-            combination = Combination.of(self.project, base, code if len(batch) > 1 else [])
-            culprit, why = combination.breaker(self.workspaces, self.on_progress) or (None, "")
+            combination = Combination.of(self.project, base, code if len(chosen) > 1 else [])
+            places = self._check_batch(combination, waiting)
+            culprit, why = (not places and combination.breaker(self.workspaces, self.on_progress)) or (None, "")
         except SowloopError as error:
             yield from (signed.outcome(error) for signed in waiting)
             return
@@ -204,30 +232,70 @@ class _DecisionBatch:
             try:
                 if rivals and self.protected:
                     raise Denied("it can be redone once the other has been merged")
-                yield signed.outcome(self._approve(signed))
+                yield signed.outcome(self._approve(signed, places.get(signed.proposal.id)))
                 self.landed.append(signed)
             except SowloopError as error:
-                yield signed.outcome(Denied(f"it conflicts with {abbreviate(rivals)}; {error}") if rivals else error)
+                if rivals:
+                    error = Denied(f"it conflicts with {abbreviate(rivals)}; {error}")
+                elif signed.proposal.id in places and self.landed:
+                    error = Denied(f"{error}. Those before it were checked only together with it, so test the branch")
+                yield signed.outcome(error)
                 if signed.proposal in combination.members:
                     return
 
-    def _approve(self, signed: _SignedChoice) -> Decision:
+    def _check_batch(self, combination: Combination, waiting: list[_SignedChoice]) -> dict[str, batch.Place]:
+        """Check the members at once, where they would each need a recheck. Empty unless all hold, and all can land."""
+        tip, members = self.project.base(self.settings.branch), combination.members
+        behind = any(
+            one.order.start.base.tree != tree
+            for one, tree in zip(members, [tip.tree, *combination.trees], strict=False)
+        )
+        if self.protected or self.landed or len(members) < 2 or not behind or combination.base != tip.tree:
+            return {}
+        coming = [signed for signed in waiting if signed.proposal in members]
+        if not self._can_all_land(coming, tip, combination.trees[-1]):
+            return {}
+        if self.on_progress:
+            self.on_progress(f"checking {len(members)} proposals at once")
+        places = batch.check_batch(self.writer, self.workspaces, tip, combination)
+        if places:
+            batch.begin(self.project, (signed.warrant for signed in coming))
+        return places
+
+    def _can_all_land(self, coming: list[_SignedChoice], tip: Base, tree: str) -> bool:
+        """Say whether nothing is known that would stop a batch halfway, on a tree that no check has seen."""
+        moves = [delta.target for signed in coming for delta in signed.deltas if delta.kind == "state"]
+        try:
+            self._require_storable(tip.tree, tree)
+            checkout = checkout_of(self.project, self.settings.branch)
+            if checkout:
+                require_room(checkout, tip.commit, with_governed(self.project, tree, tip.commit))
+            for signed in coming:
+                self._edits(signed, tip, checkout)
+        except Denied:
+            return False
+        return len(moves) == len(set(moves))
+
+    def _edits(self, signed: _SignedChoice, onto: Base, checkout: Path | None) -> Edits:
+        where: Where = "here" if checkout == self.project.root else "apart"
+        edits = Edits(self.project, onto.commit, "pending" if self.protected else where)
+        edits.plan(self.index, signed.proposal, signed.deltas, self.project_files.items[signed.proposal.order.item])
+        return edits
+
+    def _approve(self, signed: _SignedChoice, place: batch.Place | None) -> Decision:
         project, proposal, item = self.project, signed.proposal, signed.proposal.order.item
         early = self._out_of_order(signed)
         if early:
             raise early
         onto = pending_base(self.index, project.base(self.settings.branch), proposal.order.start.base.stack)
-        tree, rechecked = self._tree_to_land(signed, onto)
+        tree, rechecked = self._tree_to_land(signed, onto, place)
         # Checks take time, in which the item may have been edited, a seal revoked or a state moved.
         self._refresh(current_project_files(project, self.settings, fetch=False, known=self.project_files))
         self._validate(signed.warrant, signed.choice)
         self._require_storable(onto.tree, tree)
         branch = f"sowloop/{slug(item)}-{proposal.id[:8]}" if self.protected else self.settings.branch
         checkout = None if self.protected else checkout_of(project, branch)
-        here = checkout == project.root
-        where: Where = "here" if here else "apart"
-        edits = Edits(project, onto.commit, "pending" if self.protected else where)
-        edits.plan(self.index, proposal, signed.deltas, self.project_files.items[item])
+        here, edits = checkout == project.root, self._edits(signed, onto, checkout)
         code = with_governed(project, tree, onto.commit)
         supplied = proposal.order.start.supplied
         author = supplied.author if supplied else ""
@@ -269,12 +337,12 @@ class _DecisionBatch:
                 " Decline it, or change the attributes"
             )
 
-    def _tree_to_land(self, signed: _SignedChoice, onto: Base) -> tuple[str, str | None]:
+    def _tree_to_land(self, signed: _SignedChoice, onto: Base, place: batch.Place | None) -> tuple[str, str | None]:
         """Return the tree to land and, if the work order did not judge that tree, the id of the record that does."""
         if not any(delta.kind == "code" or delta.needs_code for delta in signed.deltas):
             return onto.tree, None
         if onto.tree == signed.proposal.order.start.base.tree:
-            return merge(self.project, signed.proposal, onto.tree), None
-        if self.on_progress:
-            self.on_progress(f"checking {signed.proposal.order.item} again, on the branch as it is now")
-        return recheck(self.writer, self.workspaces, signed.proposal, onto)
+            return merge_work(self.project, signed.proposal.order, onto.tree), None
+        if place and place.onto == onto.tree:
+            return place.tree, place.recheck
+        return recheck(self.writer, self.workspaces, signed.proposal, onto, self.on_progress)

@@ -11,7 +11,7 @@ from sowloop.core.terms.check import Check
 from sowloop.core.terms.contract import Contract
 from sowloop.core.text import abbreviate
 from sowloop.review.queue import Pending
-from sowloop.review.recheck import merge
+from sowloop.review.stack import merge_work
 from sowloop.store.project import Project
 from sowloop.store.trees import Conflict
 from sowloop.store.witness_loader import WitnessLoader
@@ -21,7 +21,7 @@ from sowloop.workspace.manager import WorkspaceManager
 
 @dataclass(frozen=True)
 class Combination:
-    """Proposals, merged one after another onto a base. Those that don't merge are left out."""
+    """Proposals, merged one after another onto a base. Those that don't merge are left out, with all built on them."""
 
     base: str
     members: list[Pending]
@@ -33,8 +33,10 @@ class Combination:
         """Merge the proposals onto the base, in order."""
         made = cls(base, [], [], {})
         for proposal in proposals:
+            if any(below.proposal in made.conflicts for below in proposal.order.start.base.stack):
+                continue
             try:
-                made.trees.append(merge(project, proposal, made.trees[-1] if made.trees else base))
+                made.trees.append(merge_work(project, proposal.order, made.trees[-1] if made.trees else base))
                 made.members.append(proposal)
             except Conflict as conflict:
                 made.conflicts[proposal.id] = conflict

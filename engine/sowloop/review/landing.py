@@ -55,6 +55,9 @@ def land(writer: LogWriter, plan: Plan) -> None:
     project, landing, note = writer.project, plan.landing, _note(writer.project)
     write_durably(note, plan.encode())
     with writer.index:
+        if not _awaits(writer, plan):
+            note.unlink()
+            raise Denied("a later run of its item took its place while it was being approved")
         expected = "" if landing.pending else landing.parent
         moved = project.git.attempt("update-ref", "-m", "sowloop approve", plan.ref, landing.commit, expected)
         if moved.returncode:
@@ -70,14 +73,6 @@ def land(writer: LogWriter, plan: Plan) -> None:
                 _roll_back(project, plan)
             raise
     _update_checkout(project, plan)
-
-
-def finish_interrupted(writer: LogWriter) -> None:
-    """Finish an approval that a crash cut short, unless another is under way."""
-    if _note(writer.project).exists():
-        with deciding(writer.project, wait=False) as alone:
-            if alone:
-                resume(writer)
 
 
 def resume(writer: LogWriter) -> None:

@@ -12,10 +12,11 @@ from sowloop.core.records.warrant import Choice, Warrant
 from sowloop.core.terms.contract import RULES
 from sowloop.log.writer import LogWriter
 from sowloop.review import landing
+from sowloop.review.applying import resume
 from sowloop.review.edits import close_untracked
 from sowloop.review.queue import Pending
-from sowloop.review.recheck import merge, send_back
-from sowloop.review.stack import stacked_tree, unlanded
+from sowloop.review.recheck import send_back
+from sowloop.review.stack import merge_work, stacked_tree, unlanded
 from sowloop.review.staleness import Current
 from sowloop.store.git import GitFailed
 from sowloop.store.project import Project
@@ -34,7 +35,7 @@ def reconcile(writer: LogWriter, current: Current) -> list[Entry]:
     with landing.deciding(project, wait=False) as alone:
         if not alone:
             return []
-        landing.resume(writer)
+        resume(writer)
         with writer.index as index:
             if not (index.state.proposals or upstream_of(project.git, branch)):
                 return []
@@ -134,7 +135,7 @@ def _conflicting(writer: LogWriter, tip: Base) -> Iterator[Entry]:
         try:
             moved = trees.changed(trees.without_governed(base.commit), tip.tree)
             if stack or set(moved).intersection(changed):
-                merge(project, proposal, stacked_tree(index, tip.tree, stack))
+                merge_work(project, proposal.order, stacked_tree(index, tip.tree, stack))
         except Conflict as conflict:
             yield send_back(writer, proposal, tip, conflict)
         except (BadEvidence, GitFailed):

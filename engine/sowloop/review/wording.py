@@ -49,6 +49,7 @@ _CAUSES = {
     "unenforceable": "terms can't be enforced",
     "unwitnessed": "set by hand",
     "after": "after another item",
+    "parts": "awaits its parts",
     "merge": "awaits a merge",
     "hours": "outside working hours",
     "schedule": "scheduled",

@@ -7,7 +7,7 @@ from sowloop.core.errors import Denied
 from sowloop.review.checkout import worktrees
 from sowloop.review.commit import commit, subject, with_governed
 from sowloop.review.queue import Pending
-from sowloop.review.recheck import merge
+from sowloop.review.stack import merge_work
 from sowloop.store.files import require_vacant
 from sowloop.store.git import Git
 from sowloop.store.project import Project
@@ -25,7 +25,7 @@ def check_out(project: Project, proposal: Pending, folder: Path | None = None) -
         return made
     if not project.trees.holds(base.commit):
         raise Denied(f"the commit that it was made on, {base.commit[:12]}, is not in this repository")
-    tree = with_governed(project, merge(project, proposal, base.tree), base.commit)
+    tree = with_governed(project, merge_work(project, proposal.order, base.tree), base.commit)
     # With no `Witness:` trailer, since nobody has approved it.
     trial = commit(project, f"{subject(proposal)}\n\nWork order {proposal.id[:12]}, to try.\n", tree, base.commit, {})
     folder = (folder or Path(tempfile.mkdtemp(prefix=name))).resolve()

@@ -53,7 +53,7 @@ class Listener:
         """Report a record that the loop has appended."""
 
     def doing(self, item: str, activity: str) -> None:
-        """Report what a work order is doing now."""
+        """Report what a work order or a recheck is doing now. A recheck ends with an empty activity."""
 
     def notice(self, message: str) -> None:
         """Report something that an operator should know, and that no record says."""

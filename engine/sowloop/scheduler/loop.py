@@ -30,6 +30,7 @@ from sowloop.scheduler.maintenance import Maintenance
 from sowloop.scheduler.notify.alerts import Alerts
 from sowloop.scheduler.pool import JobPool, OrderMeter, Spend
 from sowloop.scheduler.ready_queue import ReadyQueue
+from sowloop.scheduler.rechecks import Rechecks
 from sowloop.scheduler.scan import BacklogScan, Candidate
 from sowloop.scheduler.sources import Sources
 from sowloop.scheduler.submissions import UNMERGEABLE, Submission, withdraw
@@ -50,6 +51,7 @@ class Scheduler:
         self.writer, self.index, self.clock = writer, writer.index, writer.clock
         self.listener, self.alerts, self.control = listener, alerts, control
         self.job_pool = JobPool(writer, open_executor, listener, control.wake)
+        self.rechecks = Rechecks(writer, self.job_pool, listener, control.wake)
         self.sources = Sources(writer.project)
         self.maintenance = Maintenance(writer, alerts, control.wake)
         self.sync = Sync(writer, listener, control)
@@ -69,8 +71,8 @@ class Scheduler:
 
     @property
     def busy(self) -> bool:
-        """Whether a work order, a drill or a sync is running."""
-        return bool(self.job_pool) or self.maintenance.busy or self.sync.busy
+        """Whether a work order, a recheck, a drill or a sync is running."""
+        return bool(self.job_pool or self.rechecks) or self.maintenance.busy or self.sync.busy
 
     def step(self) -> None:
         """Do what is due now, without waiting for any run. A fault of the machine is kept in `fault`."""
@@ -83,6 +85,8 @@ class Scheduler:
                 self._maintain(self.scan.settings)
             while self._may_start and not self._dispatch():
                 self._rescan()
+            if self.scan and self._may_start and not self.sources.problems:
+                self.rechecks.begin(self.scan.settings, self.scan.settings.concurrency - len(self.job_pool))
             if self._may_start:
                 self.sync.begin()
         except FAULTS as fault:
@@ -103,6 +107,8 @@ class Scheduler:
         """Return the file stamps by which the next tick can tell that there is still nothing to do, if it can."""
         if not self.scan or self.fault or self.problems or self.control.stop or self._run_ended or self._stale:
             return None
+        if not self.rechecks.settled:
+            return None
         until = min(self._until, self.maintenance.next_due(self.scan.settings))
         with self.index as index:
             if index.kinds(self._log_size) - _OWN_KINDS:
@@ -112,6 +118,7 @@ class Scheduler:
     def close(self) -> None:
         """Suspend whatever still runs, and wait for it."""
         self.sync.close()
+        self.rechecks.close()
         self.job_pool.close()
         self.maintenance.close()
 
@@ -131,6 +138,10 @@ class Scheduler:
         drilled = self.maintenance.drilled()
         if drilled:
             self.listener.recorded(drilled)
+        for entry in self.rechecks.collect():
+            self._stale = True
+            if entry:
+                self.listener.recorded(entry)
         for result in self.job_pool.collect():
             self._run_ended = True
             if not result.fault and self._may_start:
@@ -148,6 +159,8 @@ class Scheduler:
 
     def _supervise(self) -> None:
         """Stop the runs that may not go on."""
+        if not self._may_start:
+            self.rechecks.halt()
         if self.control.stop == "suspend":  # first, since the log may be what has failed
             for item in self.job_pool.orders:
                 self.job_pool.halt(item, "paused")
@@ -195,10 +208,16 @@ class Scheduler:
         self.problems = sorted({*self.sources.problems, *scan.problems(candidates)})
         if not self.only:
             self.sync.look_at(scan)
+        self._plan_rechecks(scan)
         self._withdraw_settled(scan, candidates)
         self._consider(scan, candidates)
         self.alerts.about(candidates, scan, whole=True)
         self._supervise()
+
+    def _plan_rechecks(self, scan: BacklogScan) -> None:
+        proposals, tip, opens = scan.recheckable()
+        self._until = min(self._until, opens or self._until)
+        self.rechecks.plan([] if self.only else proposals, tip)
 
     def _withdraw_settled(self, scan: BacklogScan, candidates: list[Candidate]) -> None:
         """Remove the submissions that have their answer, or whose item is no longer open."""
@@ -231,7 +250,11 @@ class Scheduler:
         # Pruning takes a moment when nothing runs, and a loop that is never idle has to make one.
         if self.job_pool and self.clock() >= self.maintenance.pruning_due(scan.settings) + timedelta(days=1):
             return True
-        while self._may_start and self._ready_queue and len(self.job_pool) < scan.settings.concurrency:
+        while (
+            self._may_start
+            and self._ready_queue
+            and len(self.job_pool) + len(self.rechecks) < scan.settings.concurrency
+        ):
             if not self._admit(scan, self._ready_queue.take(self.job_pool.by_sow)):
                 return False
         return True

@@ -90,6 +90,7 @@ class JobPool:
         self._threads = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="order")  # made as they are needed
         self._runs: dict[str, _RunningOrder] = {}  # by item
         self._executors: list[_CachedExecutor] = []
+        self.lent: list[Executor] = []  # once for each recheck that uses it
 
     def __len__(self) -> int:
         return len(self._runs)
@@ -162,7 +163,7 @@ class JobPool:
 
     def release(self, idle_for: float = 0) -> None:
         """Close the executors that no run uses, which removes their workspaces."""
-        busy = [run.order.executor for run in self._runs.values()]
+        busy = [*self.lent, *(run.order.executor for run in self._runs.values())]
         for cached in list(self._executors):
             if cached.executor not in busy and time.monotonic() - cached.used >= idle_for:
                 self._executors.remove(cached)

@@ -13,7 +13,9 @@ from sowloop.agents.permissions.enforcement import unenforceable
 from sowloop.core.errors import MachineFault, Problem
 from sowloop.core.paths import SETTINGS
 from sowloop.core.records.kinds import Base
+from sowloop.core.schedule import opening
 from sowloop.core.state.authority import Authorised, Authority, Refused
+from sowloop.core.state.fold import Proposal
 from sowloop.core.state.position import Position
 from sowloop.core.state.progress import Progress
 from sowloop.core.state.project_files import ParsedFile, ProjectFiles
@@ -120,6 +122,16 @@ class BacklogScan:
     def resolve_base(self, contract: Contract) -> Base:
         """Return what a ready item starts from: the tip of the branch, with the proposals that it comes after."""
         return self._chains.base(contract)
+
+    def recheckable(self) -> tuple[list[Proposal], Base | None, datetime | None]:
+        """Return the proposals that could be approved and that no pause holds, the tip, and when `hours` next begin."""
+        with self.index as index:
+            state, hours = index.state, self.settings.hours
+            shut = opening(hours, self.settings.zone, self.now) if hours and state.proposals else None
+            if shut or "" in state.pauses or not state.proposals:
+                return [], None, shut
+            idle = (each for each in state.proposals.values() if each.terms.item not in state.pauses)
+            return [each for each in idle if not self._current.stale(each)], self._current.base, None
 
     def written(self, source: ParsedFile[Item]) -> datetime:
         """Return when an item was last edited. One that is only on a remote branch dates from its SOW's seal."""

@@ -75,7 +75,7 @@ class Sources:
     def idle_note(self, since: float, until: float) -> bytes | None:
         """Return the stamps for an idle tick, or None if files can't show that it is idle. Hold the log's lock."""
         engine = idle.engine_stamps(self._root, str(self.project.state), list(self._refs))
-        if self._remote or (self.project.state / "approving").exists() or not self._refs.items() <= engine.items():
+        if self._remote or any(self.project.state.glob("approving*")) or not self._refs.items() <= engine.items():
             return None
         return idle.note(since, until, list(self._refs), self._terms, self._backlog, engine)
 

@@ -42,7 +42,6 @@ class RunEnvironment:
 
     Args:
         hidden: Each hidden file of the SOW, and the blob that holds it.
-        start: The base with the item's files, where that is not simply the one written over the other.
         reuse_caches: Use the newest existing build caches instead of building them for this base. Set it for a base
             that is used only once, as in a recheck.
         stacked: The base holds proposals that nobody has approved, so no other base may get the caches made on it.
@@ -56,7 +55,6 @@ class RunEnvironment:
         base: str,
         hidden: Iterable[tuple[str, str]],
         cancel: Event | None = None,
-        start: str | None = None,
         *,
         reuse_caches: bool = False,
         stacked: bool = False,
@@ -67,7 +65,7 @@ class RunEnvironment:
         self.blobs = workspaces.blobs
         self.contract = contract
         self.base = base
-        self.start = start or self.trees.write(base, contract.files)  # the base, with the item's files
+        self.start = self.trees.write(base, contract.files)  # the base, with the item's files
         self.hidden = dict(hidden)  # the blob of each hidden file
         self.cancel = cancel or Event()
         self.sandbox = open_sandbox(workspaces.settings.path, unsandboxed=contract.sow.grants.unsandboxed)

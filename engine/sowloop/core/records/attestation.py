@@ -5,8 +5,9 @@ An attestation is `{worker, subject, signature}`. The signature is Ed25519, over
     payload type   application/vnd.sowloop.ran, or application/vnd.sowloop.checked
     payload        RUN SUBJECT    (two digests in hex, and a space)
 
-RUN is the id of the `started` record, which binds the log, the terms and the base. SUBJECT is the SHA-256 of RFC 8785
-JSON: for `ran`, of the change that the worker delivered; for `checked`, of the evidence as `findings` cuts it down.
+RUN is the id of the `started` record, which binds the log, the terms and the base; or else a recheck's `run`.
+SUBJECT is the SHA-256 of RFC 8785 JSON: for `ran`, of the change that the worker delivered; for `checked`, of the
+evidence as `findings` cuts it down.
 """
 
 from typing import Literal
@@ -62,15 +63,21 @@ def verify_attested(run: str, evidence: Evidence, sow: Sow, keyring: Keyring) ->
         if evidence.runs or evidence.setup or evidence.review:
             raise BadEvidence("worker", "no worker signed the checks' results")
         return
-    _verify(checked, "checked", run, keyring)
-    if checked.subject != findings(evidence):
-        raise BadEvidence("worker", "the checks' results are not those that the worker signed")
+    verify_checked(run, evidence, keyring)
     if (
         needs_two_workers
         and _judges_a_change(evidence)
         and checked.worker in (attestation.worker for attestation in ran)
     ):
         raise BadEvidence("worker", "the SOW requires another worker for the checks than the one that ran the agent")
+
+
+def verify_checked(run: str, evidence: Evidence, keyring: Keyring) -> None:
+    """Raise BadEvidence if the evidence names a checker, and no admitted worker signed these results."""
+    if evidence.checked:
+        _verify(evidence.checked, "checked", run, keyring)
+        if evidence.checked.subject != findings(evidence):
+            raise BadEvidence("worker", "the checks' results are not those that the worker signed")
 
 
 def _judges_a_change(evidence: Evidence) -> bool:

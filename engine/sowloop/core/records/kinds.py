@@ -153,6 +153,13 @@ class WorkOrder(Body):
         return self.ruling.uses_attempt and not self.start.supplied
 
 
+class Batch(Record):
+    """Proposals that were checked at once, on the tree that has them all."""
+
+    proposals: tuple[Digest, ...]  # in the order in which they land
+    tree: GitId
+
+
 class Recheck(Body):
     """A proposal's code, merged onto a moved branch and judged again; or its return to the loop, to be redone."""
 
@@ -165,6 +172,8 @@ class Recheck(Body):
     rules: Ordinal
     ruling: Ruling | None = None
     returned: Literal["checks", "stack"] | None = None  # it no longer passes, or a proposal below it is gone
+    batch: Batch | None = None  # its checks ran on that tree, and its change is from the tree before it in the batch
+    run: Digest | None = None  # on a fleet: the id that the worker signed its results for
 
     @property
     def lapses(self) -> bool:

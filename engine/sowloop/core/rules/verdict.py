@@ -191,7 +191,7 @@ def _decide_on_checks(grader: Grader, evidence: Evidence, merged: bool) -> Rulin
     if bent or "tests_changed" in reasons:
         return _ruling("tests_changed", grades, filter(contract.is_test, change.changed))
     for position, check in enumerate(checks):
-        if grader.red_by_luck(check):
+        if not (merged and contract.rules > 1) and grader.red_by_luck(check):  # the first verdict has looked
             grades[position] = grades[position].replace(
                 reason="flaky", notes=("it failed on the base, then passed there",)
             )
@@ -209,7 +209,7 @@ def _decide_on_coverage(
     contract, change = grader.contract, grader.change
     vouching = [check for check in checks if grader.vouches(check)]
     for position, check in enumerate(checks):
-        if check in vouching and grader.blind(check):
+        if check in vouching and not merged and grader.blind(check):
             vouching.remove(check)
             grades[position] = grades[position].replace(notes=(_BLIND, *grades[position].notes))
     uncovered = [path for path in change.changed if not covered(contract, vouching, path)]

@@ -45,6 +45,8 @@ class Proposal(Record):
     rules: int
     terms: Terms
     deltas: tuple[Delta, ...]
+    recheck: Digest | None = None  # the last one of it alone, unless that rejected it
+    rechecked_on: GitId | None = None  # the tree that that one merged it onto
 
     def as_landed(self, published: Entry) -> Landed | None:
         """Return its code, to be followed if its pull request is merged. None unless that would close its item."""
@@ -123,7 +125,7 @@ class ProjectState:
             case kinds.WorkOrder():
                 self._end(entry, body)
             case kinds.Recheck():
-                self._recheck(body)
+                self._recheck(entry, body)
             case kinds.Decision():
                 self._decide(entry, body, self._verified(body.warrant, keyring))
             case kinds.Merged():
@@ -212,11 +214,13 @@ class ProjectState:
             raise BadEvidence("decision", f"{id[:12]} is not a proposal that awaits a decision")
         return proposal
 
-    def _recheck(self, recheck: kinds.Recheck) -> None:
-        self._open(recheck.proposal, recheck.item)
+    def _recheck(self, entry: Entry, recheck: kinds.Recheck) -> None:
+        proposal = self._open(recheck.proposal, recheck.item)
         if recheck.lapses:
             del self.proposals[recheck.proposal]
             self.items[recheck.item] = self.progress(recheck.item).returned()
+        elif recheck.ruling and recheck.ruling.verdict != "rejected" and not recheck.batch:
+            self.proposals[proposal.id] = proposal.replace(recheck=entry.id, rechecked_on=recheck.base.tree)
 
     def _decide(self, entry: Entry, decision: kinds.Decision, warrant: Warrant) -> None:
         choice = warrant.subject(Choice)

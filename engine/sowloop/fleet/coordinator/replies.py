@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from sowloop.core.errors import BadEvidence
-from sowloop.core.records.attestation import delivery, verify_attested
+from sowloop.core.records.attestation import delivery, verify_attested, verify_checked
 from sowloop.core.records.evidence import Change, Evidence
 from sowloop.core.rules.verdict import decide, decide_on_base
 from sowloop.core.terms.contract import Contract
@@ -37,6 +37,15 @@ class ReplyVerifier:
         """Return the `given` evidence, with the results of the checks on the deliverable."""
         evidence = self._findings(call, given)
         decide(self._contract, evidence, self._loader.observed(evidence))  # no run is missing
+        return evidence
+
+    def rechecked(self, given: Evidence, call: Call) -> Evidence:
+        """Return the `given` evidence of a merged proposal, with the results of its checks."""
+        found = self._signed(call)
+        evidence = given.replace(change=given.change.replace(barred=found.change.barred), sandbox=found.sandbox)
+        evidence = evidence.replace(setup=found.setup, runs=found.runs, checked=found.checked)
+        verify_checked(self._job.run, evidence, self._service.keys().keyring)
+        decide(self._contract, evidence, self._loader.observed(evidence), merged=True)  # no run is missing
         return evidence
 
     def work(self, call: Call) -> AgentOutput:
@@ -77,10 +86,14 @@ class ReplyVerifier:
             if alone.apply(before, patch) != after:
                 raise BadEvidence("blob", "its patch names content that it doesn't hold")
 
-    def _findings(self, call: Call, given: Evidence) -> Evidence:
+    def _signed(self, call: Call) -> Evidence:
         found = self._open(call).evidence
         if not (found and found.checked and found.checked.worker == call.worker):
             raise BadEvidence("worker", "it gave no results under its own signature")
+        return found
+
+    def _findings(self, call: Call, given: Evidence) -> Evidence:
+        found = self._signed(call)
         conduct, told = given.conduct, found.conduct
         if found.review and told.halt == "agent_fault":  # the reviewer didn't answer
             conduct = conduct.replace(halt=told.halt, message=found.review.message, retry_at=told.retry_at)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from sowloop.agents.assignment import AgentRole
 from sowloop.core.encoding import Record
+from sowloop.core.errors import MachineFault
 from sowloop.core.records.evidence import Conduct, Evidence
 from sowloop.core.terms.contract import Contract
 from sowloop.executor.job import AgentOutput, AgentRequest, JobControl
@@ -46,6 +47,7 @@ class FleetSteps:
         self._lease_meter = LeaseMeter(control.meter, self._before_spending)
         self._dispatcher = Dispatcher(service, job.run, control, self._lease_meter)
         self._reported = 0  # losses
+        self._authors: tuple[str, ...] = ()  # of the proposal that is to be checked again
         self._role: AgentRole = "worker"  # of the last agent that was asked for
 
     def close(self) -> None:
@@ -106,6 +108,15 @@ class FleetSteps:
             judged = unjudged.replace(conduct=given.conduct.replace(halt=halt.halt, message=halt.message))
         return judged.replace(conduct=self._with_losses(judged.conduct))
 
+    def recheck(self, given: Evidence, authors: tuple[str, ...]) -> Evidence:
+        """Have one worker run the checks on a merged proposal. Raises MachineFault if none could."""
+        self._authors = authors
+        request = StepRequest(step="recheck", tree=given.change.tree, patch=given.change.patch, evidence=given)
+        try:
+            return self._perform(request, partial(self._verifier.rechecked, given))
+        except Halted as halted:
+            raise MachineFault(halted.conduct.message) from None
+
     def _describe(self, agent_request: AgentRequest) -> AgentOutput:
         """Have another version of the delivered tree signed. The agent's own stays the one that a crash would keep."""
         request = self._on(agent_request.tree, StepRequest(step="act", agent_request=agent_request))
@@ -134,16 +145,18 @@ class FleetSteps:
 
     def _unfit(self, request: StepRequest, assignee: Assignee) -> str | None:
         sealed_job, asked = self._sealed_job, request.agent_request
-        start, authors = sealed_job.job.start, {signed.worker for signed in self._work.ran}
+        start, authors = sealed_job.job.start, {*self._authors, *(signed.worker for signed in self._work.ran)}
         if asked and asked.authors and assignee.worker not in asked.authors:
             return "only the worker that ran the agent may deliver its finished work"
-        if request.step != "judge":
+        if request.step not in ("judge", "recheck"):
             first = (asked and asked.agent) or start.agent
             needed: str | None = for_attempt(self._settings.agents, first, start.attempt)
         elif not (request.evidence and request.evidence.change.changed):
             return None  # it only qualifies independent tests on the base, which says nothing of anyone's change
         elif self._contract.sow.checked_by == "another_worker" and assignee.worker in authors:
             return "it ran the agent, and the SOW requires another worker for the checks"
+        elif request.step == "recheck":
+            return None
         else:
             reviewer = sealed_job.reviewer if self._contract.validation == "reviewer" else None
             needed = reviewer and for_attempt(self._settings.agents, reviewer, start.attempt)

@@ -69,8 +69,11 @@ class SignedSteps:
                 raise BadEvidence("blob", "the patch doesn't give the tree that came with it")
         if request.agent_request:
             return StepReply(work=self._act(request.agent_request, request.trace))
-        self.baseline = self.baseline or self.steps.baseline()
-        evidence = self._judge(self.baseline, request.evidence) if request.evidence else self.baseline
+        if request.step == "recheck" and request.evidence:
+            evidence = self.steps.recheck(request.evidence)
+        else:
+            self.baseline = self.baseline or self.steps.baseline()
+            evidence = self._judge(self.baseline, request.evidence) if request.evidence else self.baseline
         setup = evidence.setup and self._held(evidence.setup)
         evidence = evidence.replace(setup=setup, runs=tuple(map(self._held, evidence.runs)))
         signature = attest(self.signer, "checked", self.steps.job.run, findings(evidence))

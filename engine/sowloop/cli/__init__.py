@@ -4,6 +4,8 @@
 module of its own. `options` and `output` serve them all.
 """
 
+import atexit
+import gc
 import sys
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
@@ -12,6 +14,8 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 def main(argv: list[str] | None = None) -> int:
     """Run a command line, by default this process's own, and return its exit code."""
     words = sys.argv[1:] if argv is None else argv
+    if argv is None:
+        atexit.register(gc.freeze)  # Python's last collection would take a tenth of a short command's time
     try:
         # Cron runs a tick every minute, so one with nothing to do ends before click or the engine is imported.
         if _is_idle_tick(words):

@@ -44,7 +44,7 @@ stored: install system
 	PYTHONPATH=tests $(BIN)/python -m stored.make
 
 benchmark: benchmark-operation benchmark-agents benchmark-audit fleet-tools
-	for name in sandbox ontology proposals flags workers; do \
+	for name in judging sandbox ontology proposals flags workers; do \
 		PATH="$(TOOLS)/fleet/bin:$$PATH" $(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -151,3 +151,16 @@ def test_new_tests_are_credited_with_the_faults_that_only_they_catch(tmp_path):
     order = world.attempt(put("tests/test_area.py", f"{tests}def test_large():\n    assert area(10, 1) == 99\n"))
     assert faults(world, order) == [[3], []]
     assert order.evidence.measures.statements == 0
+
+
+def test_a_writers_test_that_misses_the_first_fault_of_a_line_is_given_another(tmp_path):
+    files = {"src/shapes.py": "def same(a, b):\n    return True\n", "tests/same.sh": calling("assert same('ab', 'ab')")}
+    world = World(tmp_path, files)
+    scope = {"write": ["src/**"], "tests": ["tests/**"]}
+    world.sow(scope=scope, contract=[suite()], grants={"read": TOOLCHAIN}, independent_tests="blind")
+    world.item(checks=None)
+    writer = put("tests/differ.sh", calling("assert not same('ab', 'cd')"))
+    worker = put("src/shapes.py", "def same(a, b):\n    return a[0] == b[0] and a[1] == b[1]\n")
+    order = world.attempt(f"case $SOWLOOP_ROLE in test_writer) {writer} ;; *) {worker} ;; esac")
+    assert outcome(order) == ("escalated", "independently_tested")
+    assert len(order.evidence.measures.faults) > 1

@@ -4,6 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from sowloop.analysis.measures.mutation import Fault
 from sowloop.analysis.measures.probes import instrumented
@@ -15,13 +16,14 @@ from sowloop.checks.runner import CheckRunner
 from sowloop.checks.selection import Selection
 from sowloop.core.records.evidence import Evidence, Tree
 from sowloop.core.records.measures import MeasuredLines, Measures, PlantedFault, SourceLine
-from sowloop.core.rules.independent import kind_of, qualify
+from sowloop.core.rules.independent import catches_a_fault, kind_of, qualify, turned
 from sowloop.core.rules.measures import outcome
 from sowloop.core.rules.observation import Observation
 from sowloop.core.terms.check import Check
 from sowloop.core.text import clip
 
 MAX_FAULTS = 8
+MAX_MORE = 4  # if the test writer's goal has caught none of those
 MAX_TRIES = 16  # with the faults that turn out not to count
 MAX_STATEMENTS = 5000
 CPU_SECONDS = 20  # seconds of CPU for reading the change
@@ -36,8 +38,8 @@ class Measurement:
         self.runner, self.evidence, self.environment = runner, evidence, runner.environment
         contract = self.environment.contract
         self.deadline = time.monotonic() + self.environment.workspaces.settings.coverage_time
-        qualified = qualify(contract, evidence.independent, runner)
-        self.independent = [tests.check for tests in qualified if tests.goals or tests.modules]
+        self.qualified = qualify(contract, evidence.independent, runner)
+        self.independent = [tests.check for tests in self.qualified if tests.goals or tests.modules]
         ran = {run.check for run in runner.runs if run.on == "deliverable"}
         checks = (c for c in contract.checks_for(evidence.change.changed) if c.id in ran and c.run and not c.hidden)
         self.checks = sorted(
@@ -49,6 +51,7 @@ class Measurement:
         self.measures = Measures()
         self.of_tests = False  # the change is only tests, and the faults are planted in what they call
         self._ran: dict[Check, dict[Target, Selection]] = {}  # with the fewest tests that run each
+        self._tried: set[tuple[str, Fault]] = set()
         self._partly_tried = False  # a fault survived some of a check's tests, and the rest were not run
         self._failed: dict[str, bool] = {}  # the checks that instrumenting broke, and whether each surely runs code
 
@@ -66,7 +69,9 @@ class Measurement:
                 places = tuple(SourceLine(path=each.path, line=each.line) for each in unrun)
                 traced = [each for each in targets.found if each.traced]
                 self._record(statements=len(traced), unrun=places, lines=_by_line(traced, set(unrun)))
-            self._plant_all([each for each in targets.found if each.faults and each not in unrun])
+            plantable = self._near([each for each in targets.found if each.faults and each not in unrun])
+            self._plant_all(plantable)
+            self._plant_for_the_writer(plantable)
             if all(fault.void for fault in self.measures.faults) and not unrun:
                 self._undo()
         except OutOfTime:
@@ -130,12 +135,15 @@ class Measurement:
             self._ran[check] = ran
         return self._ran[check]
 
-    def _plant_all(self, targets: list[Target]) -> None:
-        """Plant at most one fault on a line, spread over the whole change."""
+    def _near(self, targets: list[Target]) -> list[Target]:
+        """Return the statements whose faults can be tried without the whole of a slow suite, or else just one."""
         near = [each for each in targets if not all(self._is_far(each, check) for check in self._running(each))]
         if len(targets) > max(len(near), 1):
             self.targets.gaps.append("faults in statements that only tests far from the change run")
-        targets = near or targets[:1]
+        return near or targets[:1]
+
+    def _plant_all(self, targets: list[Target]) -> None:
+        """Plant at most one fault on a line, spread over the whole change."""
         stride = max(1, -(-len(targets) // MAX_FAULTS))
         planted: set[tuple[str, int]] = set()
         for target in (target for first in range(stride) for target in targets[first::stride]):
@@ -146,12 +154,29 @@ class Measurement:
                     planted.add((target.path, fault.line))
                     break
 
+    def _plant_for_the_writer(self, targets: list[Target]) -> None:
+        """Go on to each statement's other faults until the writer's goal catches one, since a verdict turns on that.
+
+        A sound test can miss any one fault: `== became !=` passes a test that two things differ in two ways.
+        """
+        if not any(turned(self.qualified, self.runner)):
+            return
+        others = (
+            (target, fault) for rank in range(MAX_MORE) for target in targets for fault in target.faults[rank:][:1]
+        )
+        for target, fault in islice((pair for pair in others if (pair[0].path, pair[1]) not in self._tried), MAX_MORE):
+            measured = self.evidence.replace(measures=self.measures)
+            if len(self.measures.faults) == MAX_TRIES or catches_a_fault(self.qualified, measured, self.runner):
+                return
+            self._plant(target, fault)
+
     def _is_far(self, target: Target, check: Check) -> bool:
         """Say whether it takes the whole of a slow suite to run a statement, though the change has tests near it."""
         return target.traced and not self._coverage(check)[target] and len(self.runner.selections(check)) > 1
 
     def _plant(self, target: Target, fault: Fault) -> bool:
         """Try a fault, and say whether it compiled. Its statement keeps its probe, which shows that."""
+        self._tried.add((target.path, fault))
         trees, tree, probe = self.environment.trees, self.runner.deliverable, self.probes.get(target)
         if target.source and target.node:
             data = instrumented(target.source, {} if probe is None else {probe: target.node}, fault.splice)

@@ -1,39 +1,15 @@
 """What `init` makes of each kind of project."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from sowloop.admin.detect import Checkout, detect
-from sowloop.admin.init import draft
+from sowloop.admin.draft import unreported
 from sowloop.core.globs import matches
 from sowloop.core.terms.contract import Contract
-from sowloop.core.terms.schema import Item, Sow
-from sowloop.store.git import Git
-from sowloop.store.restrictions import restriction_linter
-
-
-@pytest.fixture
-def drafted(tmp_path):
-    """The SOW that is drafted for these files, with what was detected."""
-    root, home = tmp_path / "repo", tmp_path / "home"
-
-    def look(files, **env):
-        for name, text in files.items():
-            path = home / name[2:] if name.startswith("~/") else root / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps(text) if isinstance(text, dict) else text.replace("ROOT", str(root)))
-        subprocess.run("git init -q && git add -A", shell=True, cwd=root, check=True)
-        found = detect(Checkout(root, Git.in_checkout(root), home, {"PATH": "/nowhere", **env}))
-        sow = Sow.load("draft", draft("project", found, login=False))
-        assert list(restriction_linter(root).faults(sow)) == []
-        return sow, found
-
-    return look
-
+from sowloop.core.terms.schema import Item
 
 PYTHON = {".gitignore": ".venv/\n_*.py\n", "pyproject.toml": "", "src/calc/core.py": "", "tests/test_calc.py": ""}
 VENV = {".venv/pyvenv.cfg": "", ".venv/lib/python3.11/site-packages/pytest/a": ""}
@@ -155,17 +131,18 @@ def package(test, **more):
         (package("cross-env A='b c' nyc --reporter=lcov mocha"), "A='b c' npx mocha --reporter xunit"),
         (package("mocha --bail"), "npx mocha --reporter xunit --reporter-option output=$SOWLOOP_REPORT --no-bail"),
         (package("jest --bail 2 -i"), "npx jest -i --ci --json --outputFile=$SOWLOOP_REPORT --bail=0"),
+        (package("mocha --bail test.js"), "npx mocha test.js --reporter xunit"),
         (package("c8 mocha 'test/*.js'"), "npx mocha 'test/*.js' --reporter xunit"),
     ],
 )
 def test_node_keeps_the_scripts_own_arguments_and_adds_a_report(drafted, manifest, expected):
     files = {"package.json": manifest, "index.js": "", "vite.config.js": "", "test.js": "import 'node:test'"}
-    [check] = drafted(files)[0].contract
+    check = drafted(files)[0].contract[0]
     assert expected in check.run
     assert (check.report, check.covers) == ("jest" if "jest" in expected else "junit", ("index.js",))
 
 
-@pytest.mark.parametrize("test", ["node test.js", "ava"])
+@pytest.mark.parametrize("test", ["node test.js", "uvu"])
 def test_a_node_runner_without_a_report_is_run_as_it_is(drafted, test):
     [check] = drafted({"package.json": package(test), "lib/a.js": ""})[0].contract
     assert (check.run, check.report) == ("npm test", None)
@@ -183,15 +160,30 @@ def workspace(top, needs):
 def test_each_package_is_tested_after_a_build_of_what_it_needs_and_no_more(drafted):
     sow, _ = drafted(workspace(package("npm test --workspaces"), {"a": "b", "b": "", "c": "d", "d": "c"}))
     a, b, *_ = sow.contract
-    assert a.run.startswith("(cd p/b && pnpm run build) && (cd p/a && pnpm run build) && cd p/a && npx vitest run")
-    assert b.run.startswith("(cd p/b && pnpm run build) && cd p/b && npx vitest run")
+    assert a.run.startswith("(cd p/b && pnpm run build) && cd p/a && npx vitest run")
+    assert b.run.startswith("cd p/b && npx vitest run")
     assert (a.covers, b.covers) == (("p/b/src/**", "p/a/src/**"), ("p/b/src/**",))
     assert matches(sow.scope.tests, "p/a/test-d/a.ts")
     assert sow.grants.read == ("**/node_modules",)
 
 
+@pytest.mark.parametrize(
+    ("imported", "built"),
+    [("../src", False), ("calculus", False), ("calc", True), ("..", True), ("../dist/a.js", True)],
+)
+def test_a_package_is_built_only_if_its_tests_import_what_is_built(drafted, imported, built):
+    manifest = package("vitest", scripts={"build": "automd && unbuild"}, name="calc", main="dist/index.js")
+    files = {
+        ".gitignore": "dist\n",
+        "package.json": manifest,
+        "src/a.ts": "",
+        "test/a.ts": f"import a from '{imported}'",
+    }
+    assert drafted(files)[0].contract[0].run.startswith("npm run build && ") == built
+
+
 def test_a_large_workspace_with_one_runner_has_one_check_and_one_glob(drafted):
-    sow, _ = drafted(workspace(package("vitest"), dict.fromkeys("abcdefghi", "")) | {"p/a/test.js": ""})
+    sow, _ = drafted(workspace(package("vitest"), dict.fromkeys("abcdefghi", "")) | {"p/a/test.js": "import 'a'"})
     [check] = sow.contract
     assert check.run.startswith("pnpm -r build && npx vitest run")
     assert check.covers == sow.scope.write == ("p/*/src/**",)
@@ -241,7 +233,7 @@ def test_two_languages_have_a_check_each(drafted):
     ],
 )
 def test_what_stands_in_the_way_is_noted(drafted, files, note):
-    assert note in " ".join(drafted(files)[1].notes)
+    assert note in " ".join([*(found := drafted(files)[1]).notes, *unreported(found)])
 
 
 @pytest.mark.parametrize("name", ["[id]", "a, b", "!no", "#1", "{a,b}", "a\\b", "né: *"])

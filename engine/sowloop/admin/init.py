@@ -1,16 +1,16 @@
 """Begin to govern a repository: start its log, record this machine's settings, and draft a first SOW."""
 
-import math
 import os
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
-
-from sowloop.admin.detect import Checkout, Detected, detect
+from sowloop.admin.checkout import Checkout
+from sowloop.admin.detect import Detected, detect
+from sowloop.admin.draft import DRAFT, draft, unreported
 from sowloop.admin.machine import agent_settings, machine_settings
+from sowloop.admin.trial import Trial, try_draft
 from sowloop.agents.readiness import CLIS, uninstalled, unready
 from sowloop.core.crypto.keys import Signer
 from sowloop.core.errors import BadUsage
@@ -19,7 +19,7 @@ from sowloop.core.records.kinds import Genesis
 from sowloop.core.records.warrant import Founding
 from sowloop.core.terms.document import decode
 from sowloop.core.terms.schema import Sow
-from sowloop.core.text import one_line
+from sowloop.doctor.machine import try_sandbox
 from sowloop.log.index import LogIndex
 from sowloop.log.location import record_location, signs_here
 from sowloop.log.published import BRANCH, drop_mirror
@@ -31,18 +31,10 @@ from sowloop.store.project import Project
 from sowloop.store.project_files import SEAL, read_project_files, schema_comment
 from sowloop.store.ssh import OwnerKey
 from sowloop.store.yaml_writer import dump
+from sowloop.workspace.manager import WorkspaceManager
 
-DRAFT = "sow/main.yaml"
+TRIAL_SECONDS = 120
 
-_HEAD = f"""\
-# A Statement of Work: what agents may change, and how their work is judged.
-# Read it, try it with `sowloop doctor`, and put it in force with `sowloop sign {DRAFT}`.
-"""
-
-_ABOUT_TESTS = """\
-# For an item with no check of its own, a separate run of the agent writes tests that the worker can't see.
-# With `ratified`, you read them before the work starts, and it can then be accepted.
-"""
 _ABOUT_SETTINGS = "# How this machine runs the loop. It can run commands here, so git ignores it.\n"
 
 
@@ -55,10 +47,22 @@ class InitResult:
     written: list[str]
     unsigned: list[str]  # the SOWs to sign, if none is signed
     notes: list[str]  # what stands between the owner and a first proposal
+    trial: Trial | None  # if the draft was tried
 
 
-def init(project: Project, key: OwnerKey, agent: str | None = None, *, anew: bool = False) -> InitResult:
-    """Write what is missing of the log, the settings and a SOW. Nothing that is there is replaced."""
+def init(
+    project: Project,
+    key: OwnerKey,
+    agent: str | None = None,
+    *,
+    anew: bool = False,
+    trial_seconds: float = TRIAL_SECONDS,
+    on_progress: Callable[[str], None] = lambda _: None,
+) -> InitResult:
+    """Write what is missing of the log, the settings and a SOW, and try that draft once there is an agent to work.
+
+    Nothing is replaced, but for a draft of its own that nobody has edited or signed.
+    """
     checkout = Checkout(project.root, project.git, Path.home(), os.environ)
     found = detect(checkout)
     text = _settings_text(project, found, agent)
@@ -73,13 +77,18 @@ def init(project: Project, key: OwnerKey, agent: str | None = None, *, anew: boo
     project.settings()  # reading them also saves their spare copy
 
     worker = settings.agents.get(settings.agent or "")
-    sow = None
-    notes = []
-    if not read_project_files(project.root).sows:
-        found.read += checkout.named_by(worker.command or "") if worker else []
-        sow = _write_draft(project, found, worker)
-        notes = found.notes
-        written.append(DRAFT)
+    sow, trial, notes = None, None, []
+    sows = read_project_files(project.root).sows
+    before = checkout.text(DRAFT)
+    untouched = before in (_draft_text(project, checkout, found, its) for its in (None, worker) if before)
+    if not sows or (untouched and not any(source.warrants for source in sows.values())):
+        sow = _write_draft(project, _draft_text(project, checkout, found, worker))
+        if worker and trial_seconds and project.git.commit_of("HEAD") and not settings.fleet:
+            trial = _try(project, settings, checkout, Trial(found, trial_seconds, on_progress))
+            found = trial.found
+            sow = _write_draft(project, _draft_text(project, checkout, found, worker))
+        notes = list(dict.fromkeys([*found.notes, *unreported(found)]))
+        written += [DRAFT] if checkout.text(DRAFT) != before else []
     if not worker:
         notes.append(f"No agent was found. Run `sowloop init --agent X`, where X is {', '.join(CLIS)} or any command.")
     else:
@@ -90,9 +99,9 @@ def init(project: Project, key: OwnerKey, agent: str | None = None, *, anew: boo
         notes.append("Another repository signs this log, so no work runs here. `sowloop proposals` reads it.")
     if not project.git.commit_of("HEAD"):
         notes.append("Work starts from a commit, and there is none yet.")
-    sows = read_project_files(project.root).sows.values()
-    signed = any(source.warrants for source in sows) and "witnesses/" not in written
-    return InitResult(settings, sow, written, [] if signed else [source.path for source in sows], notes)
+    sources = read_project_files(project.root).sows.values()
+    signed = any(source.warrants for source in sources) and "witnesses/" not in written
+    return InitResult(settings, sow, written, [] if signed else [source.path for source in sources], notes, trial)
 
 
 def start_log(project: Project, key: OwnerKey, *, anew: bool = False) -> bool:
@@ -125,45 +134,6 @@ def ignore_private_files(project: Project) -> None:
     add_lines(project.root / "sow/.gitignore", "/hidden/")  # for clones
 
 
-def draft(name: str, found: Detected, *, login: bool) -> str:
-    """Return the text of a first SOW, with a comment above each section for its owner."""
-    title = {
-        "title": f"Maintain {name}",
-        "intent": "Make the smallest change that does the task, in the code's own style.",
-    }
-    scope = {"write": _once([*found.sources, *found.documents]), "tests": _once(found.tests)}
-    if found.protect:
-        scope["protect"] = _once(found.protect)
-    if found.prose:
-        scope["prose"] = found.prose
-    contract = [
-        {"id": check.id, "run": check.run, **({"report": check.report} if check.report else {}), "covers": check.covers}
-        for check in found.checks
-    ]
-    grants: dict[str, object] = {"read": _once(found.read)}
-    about_grants = "Runs see the tracked files, the toolchain and these: no home folder, no secret, no network."
-    if found.cache:
-        grants["cache"] = _once(found.cache)
-    if login:
-        grants["login"] = True
-        about_grants += " `login` lends the agent CLI its login file."
-    about_scope = "# A change anywhere else is rejected. Tests may be edited, but that earns nothing.\n"
-    if found.prose:
-        about_scope += "# `prose` needs no check to cover it, and is shown to you as unchecked.\n"
-    independent = found.tests and any(check.report for check in found.checks)
-    sections = [
-        _yaml(title),
-        about_scope + _yaml({"scope": scope}),
-        "# No test that passes now may stop passing. A change that no check covers goes to you.\n"
-        + _yaml({"contract": contract}),
-        *([_ABOUT_TESTS + _yaml({"independent_tests": "blind"})] if independent else []),
-        "# By default an item may spend $20 and a day $100. Set `usd` and `daily_usd`, or lift one by `unlimited`.\n"
-        + _yaml({"budget": {"attempts": 3, "time": "20m"}}),
-        f"# {about_grants}\n" + _yaml({"grants": grants}),
-    ]
-    return _HEAD + "\n".join(sections)
-
-
 def _settings_text(project: Project, found: Detected, agent: str | None) -> str | None:
     """Return the text that the settings should now have, or None to leave them as they are."""
     path = project.root / SETTINGS
@@ -181,21 +151,27 @@ def _settings_text(project: Project, found: Detected, agent: str | None) -> str 
     return None
 
 
-def _write_draft(project: Project, found: Detected, agent: Agent | None) -> Sow:
-    for login in (True, False):
-        text = draft(one_line(project.root.name), found, login=login)
-        sow = Sow.load(DRAFT, text)
-        # A login file is proposed only where the agent has no other way to its model.
-        if login and agent and agent.cli and unready(agent) and not unready(agent, sow):
-            break
-    write_durably(project.root / DRAFT, (schema_comment(project, "sow") + text).encode())
+def _draft_text(project: Project, checkout: Checkout, found: Detected, agent: Agent | None) -> str:
+    """Return the draft's file, with what the agent needs: its own script, and a login file if it has no other key."""
+    found = replace(found, read=[*found.read, *checkout.named_by(agent.command or "" if agent else "")])
+    text = draft(project.root.name, found, login=False)
+    if agent and agent.cli and unready(agent):
+        lending = draft(project.root.name, found, login=True)
+        text = text if unready(agent, Sow.load(DRAFT, lending)) else lending
+    return schema_comment(project, "sow") + text
+
+
+def _write_draft(project: Project, text: str) -> Sow:
+    sow = Sow.load(DRAFT, text)
+    if not (project.root / DRAFT).exists() or (project.root / DRAFT).read_bytes() != text.encode():
+        write_durably(project.root / DRAFT, text.encode())
     return sow
 
 
-def _once(globs: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(globs))
-
-
-def _yaml(section: Mapping[str, object]) -> str:
-    """Dump YAML with no wrapping, so that a command stays on one line and can be copied."""
-    return yaml.safe_dump(section, sort_keys=False, allow_unicode=True, width=math.inf)
+def _try(project: Project, settings: Settings, checkout: Checkout, trial: Trial) -> Trial:
+    sandbox = try_sandbox(settings, needed=True)
+    if sandbox.status != "ok":
+        return replace(trial, findings=[sandbox])
+    with WorkspaceManager.of(project, settings) as workspaces:
+        base = project.base(settings.branch).tree
+        return try_draft(workspaces, base, trial, lambda: detect(checkout, with_setup=False))

@@ -16,10 +16,10 @@ import click
 from click import argument, option
 
 from sowloop.admin.add import add
-from sowloop.admin.init import InitResult, init
+from sowloop.admin.init import TRIAL_SECONDS, InitResult, init
 from sowloop.cli.app import dispatch
 from sowloop.cli.options import FILE, command, json_option, key_option
-from sowloop.cli.output import Styled, say, say_block, say_json, say_next, say_table, without_hints
+from sowloop.cli.output import Styled, say, say_block, say_json, say_next, say_table, show_footer, without_hints
 from sowloop.core.errors import InvalidFile, MachineFault, needing
 from sowloop.core.paths import SETTINGS
 from sowloop.core.terms.document import MAX_BYTES, decode
@@ -71,22 +71,48 @@ class _Terminal:
     help="claude, codex, gemini, opencode, or any command (default: the first of those that is installed)",
 )
 @option("--new-log", is_flag=True, help="start a new log, though there are seals for another")
+@option(
+    "--trial",
+    metavar="SECONDS",
+    type=click.IntRange(0, 86400),
+    default=TRIAL_SECONDS,
+    help=f"how long each drafted check may run when it is tried; 0 tries none (default: {TRIAL_SECONDS})",
+)
 @json_option
-def init_command(owner: str | None, agent: str | None, new_log: bool, json: bool) -> None:
-    """Start this repository's log, write its settings, and draft a SOW. Nothing that exists is replaced."""
+def init_command(owner: str | None, agent: str | None, new_log: bool, trial: int, json: bool) -> None:
+    """Start this repository's log, write its settings, and draft a SOW from what its CI runs, which it then tries."""
     project = Project.find()
-    result = init(project, OwnerKey.find(owner, project.git), agent, anew=new_log)
+    key = OwnerKey.find(owner, project.git)
+    try:
+        result = init(project, key, agent, anew=new_log, trial_seconds=trial, on_progress=_show_trial)
+    finally:
+        show_footer()
+    findings = result.trial.findings if result.trial else []
+    ready = bool(result.trial and result.trial.ready)
     if json:
-        say_json({"written": result.written, "unsigned": result.unsigned, "notes": result.notes})
+        tried = {"ready": ready, "findings": list(map(asdict, findings))}
+        say_json({"written": result.written, "unsigned": result.unsigned, "notes": result.notes, **tried})
         return
     say(f"Wrote {', '.join(result.written)}." if result.written else f"{project.root} is already governed.")
     say_table(_init_rows(result), indent="  ")
+    for finding in findings:
+        _say_finding(finding)
     for note in result.notes:
         say(Styled("Note: ", "yellow"), note)
-    if result.unsigned:
-        say_next(f"sign {' '.join(result.unsigned)}", "read it first; `sowloop doctor` tries it")
-    else:
+    unsigned = " ".join(result.unsigned)
+    if not unsigned:
         say_next('add "what to do"')
+    elif ready:
+        say_next(f"sign {unsigned}", "read it first")
+    elif not result.settings.agents:
+        say_next("init --agent CLI_OR_COMMAND", "it then tries the draft")
+    else:
+        mend = "once you have mended what failed" if result.trial and not result.trial.working else "to try it in full"
+        say_next("doctor", f"{mend}; then sign {unsigned}")
+
+
+def _show_trial(doing: str) -> None:
+    show_footer(f"Trying the draft in the sandbox: {doing}")
 
 
 def _init_rows(result: InitResult) -> list[tuple[Styled, str]]:
@@ -99,6 +125,8 @@ def _init_rows(result: InitResult) -> list[tuple[Styled, str]]:
     if sow:
         rows += [("may write", abbreviate(sow.scope.write)), ("tests", abbreviate(sow.scope.tests))]
         rows += [("prose", abbreviate(sow.scope.prose)), *(("check", check.run) for check in sow.contract)]
+        services = [f"{name} ({service.use})" for name, service in sow.services.items()]
+        rows += [("setup", sow.setup.run if sow.setup else ""), ("services", ", ".join(services))]
         rows += [("may read", abbreviate(sow.grants.read)), ("caches", abbreviate(sow.grants.cache))]
     return [(Styled(label, "dim"), text) for label, text in rows if text]
 

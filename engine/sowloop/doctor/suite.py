@@ -21,42 +21,45 @@ from sowloop.sandbox.script import strict
 from sowloop.workspace.environment import SERVICES, RunEnvironment
 from sowloop.workspace.manager import WorkspaceManager
 
-_NO_ITEM = Item.model_construct(title="", sow="", task="")
+NO_ITEM = Item.model_construct(title="", sow="", task="")
 
 
 def try_contract(workspaces: WorkspaceManager, sow: Sow, base: str, *, on_host: bool = True) -> Iterator[DoctorFinding]:
     """Run a SOW's setup and then each visible check on the base, and yield a finding for each."""
-    contract = Contract(sow, _NO_ITEM)
+    contract = Contract(sow, NO_ITEM)
     with RunEnvironment(workspaces, contract, base, hidden=()) as environment:
-        setup = environment.set_up()
+        setup = try_setup(environment)
         if setup:
-            yield _setup(environment, setup)
-            if setup.exit or setup.cut:
+            yield setup
+            if setup.status == "failed":
                 return
         for check in contract.checks:
             if not check.hidden:
-                yield _compare(environment, check, on_host=on_host)
+                yield assess(environment, run_check(environment, check, base, "base"), on_host=on_host)
 
 
-def _setup(environment: RunEnvironment, run: Run) -> DoctorFinding:
-    sow = environment.contract.sow
+def try_setup(environment: RunEnvironment) -> DoctorFinding | None:
+    """Run a SOW's setup and start its services, if it has either."""
+    sow, run = environment.contract.sow, environment.set_up()
+    if not run:
+        return None
     if not (run.exit or run.cut):
         done = ["it ran"] if sow.setup else []
         return DoctorFinding("setup", "ok", ", and ".join([*done, *(f"{name} started" for name in sow.services)]))
     if run.check == SERVICES:
-        said = _output(environment, run).partition(b"\n")
+        said = output_of(environment, run).partition(b"\n")
         message = (
             said[0].decode(errors="replace").removeprefix("sowloop: ") or f"the services were cut short: {run.cut}"
         )
         return DoctorFinding("setup", "failed", message, details=last_lines(said[2]))
     refused = ", ".join(run.hosts.refused)
     advice = f"it was refused {refused}; add what it needs to `setup.network`" if refused else ""
-    return DoctorFinding("setup", "failed", f"it exited {run.exit}", advice, last_lines(_output(environment, run)))
+    return DoctorFinding("setup", "failed", f"it exited {run.exit}", advice, last_lines(output_of(environment, run)))
 
 
-def _compare(environment: RunEnvironment, check: Check, *, on_host: bool) -> DoctorFinding:
-    inside = run_check(environment, check, environment.base, "base")
-    output = _output(environment, inside.run)
+def assess(environment: RunEnvironment, inside: Observation, *, on_host: bool) -> DoctorFinding:
+    """Say whether a check could judge work, from its run on the base and, with `on_host`, one in the checkout."""
+    check, output = inside.check, output_of(environment, inside.run)
     if inside.run.altered:  # on the host, it would rewrite the user's files
         advice = "make it report faults and not mend them (`ruff check --no-fix`), or have git ignore what it writes"
         return DoctorFinding("check", "failed", f"{check.id}: {inside.mishap}", advice)
@@ -135,5 +138,6 @@ def _summary(seen: Observation) -> str:
     return wording.summary(seen.report) if seen.report else f"it exited {seen.run.exit}"
 
 
-def _output(environment: RunEnvironment, run: Run) -> bytes:
+def output_of(environment: RunEnvironment, run: Run) -> bytes:
+    """Return what a run printed."""
     return environment.blobs.get(run.output) if run.output else b""

@@ -120,6 +120,7 @@ _OFFLINE = {
     "UV_OFFLINE": "1",
     "PIP_RETRIES": "0",
     "npm_config_offline": "true",
+    "npm_config_manage_package_manager_versions": "false",  # pnpm would fetch the version that package.json names
     "COREPACK_ENABLE_NETWORK": "0",
     "CARGO_NET_OFFLINE": "true",
     "RUSTUP_AUTO_INSTALL": "0",

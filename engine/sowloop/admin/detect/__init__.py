@@ -1,29 +1,33 @@
 """Work out how a repository's tests run, without running any of its code.
 
-Each language has a module with a `detect` function, which reads a `Checkout` and adds to a `Detected`.
+Each language has a module with a `detect` function, which picks its commands from a `Survey` of the
+project's CI and adds checks to a `Detected`.
 """
 
 from collections import Counter
 from pathlib import PurePosixPath
 
-from sowloop.admin.detect import go, node, other, python, rust, scripts
-from sowloop.admin.detect.checkout import Checkout, Detected, literal
+from sowloop.admin.checkout import Checkout, literal
+from sowloop.admin.ci import Survey
+from sowloop.admin.detect import go, jvm, leftovers, node, other, python, rust, scripts
+from sowloop.admin.detect.found import Detected
 from sowloop.core.globs import matches
 from sowloop.core.text import abbreviate
 
-__all__ = ["Checkout", "Detected", "detect"]
+__all__ = ["Detected", "detect"]
 
 _DOCUMENTS = ("readme", "changelog", "changes", "history", "news", "doc", "docs")
 _TEXT = (".md", ".markdown", ".rst", ".adoc", ".txt")
 
 
-def detect(checkout: Checkout) -> Detected:
-    """Return the checks, scope and grants for a first SOW."""
-    found = Detected()
-    for language in (python, node, rust, go):
-        language.detect(checkout, found)
-    if not found.checks:
-        other.detect(checkout, found)
+def detect(checkout: Checkout, *, with_setup: bool = True) -> Detected:
+    """Return the checks, services, scope and grants for a first SOW, and a `setup` if that is wanted."""
+    found, survey = Detected(with_setup), Survey.of(checkout)
+    for language in (python, node, rust, go, jvm):
+        language.detect(checkout, survey, found)
+    if not found.suites:
+        other.detect(checkout, survey, found)
+    leftovers.note(survey, found)
     found.documents += [
         checkout.glob_of(name) for name in checkout.top_level if name.partition(".")[0].lower() in _DOCUMENTS
     ]

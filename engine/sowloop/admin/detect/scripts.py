@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from sowloop.admin.detect.checkout import Checkout
+from sowloop.admin.checkout import Checkout
 from sowloop.core.globs import matches
 
 _SETTINGS = re.compile(

@@ -90,7 +90,7 @@ class SowCheck(CheckSpec):
 
     id: Name
     role: Role = Field("guard", description=_ROLE)
-    covers: Annotated[Many[Glob], Field(min_length=1, description="The paths that this check vouches for.")]
+    covers: Many[Glob] = Field(description="The paths that this check vouches for. A linter's is `[]`.")
     hidden: Many[RelativePath] = Field((), description="Files of sow/hidden/, at $SOWLOOP_HIDDEN for this check alone.")
     select: Select | None = Field(None, description="Spares most runs of a slow suite.")
 

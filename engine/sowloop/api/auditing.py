@@ -38,11 +38,13 @@ def audit_log(
     *,
     owner: str | os.PathLike[str] | None = None,
     since: str | os.PathLike[str] | None = None,
+    keep: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """Audit the log in a `witnesses` folder. Returns what `sowloop audit --json` prints, or raises Unverified."""
     log = LogFolder(Path(folder).resolve())
     project = Project.holding(log.folder.parent) or Project.holding(".")
-    return _passed(audit_json(audit_for_owner(log, project, read_owner(owner), read_checkpoint(since))))
+    result = audit_for_owner(log, project, read_owner(owner), read_checkpoint(since), keep=Path(keep) if keep else None)
+    return _passed(audit_json(result))
 
 
 def verify_witness(
@@ -81,6 +83,7 @@ def audit_json(result: Audit) -> dict[str, Any]:
     return {
         "ok": result.ok,
         "records": result.records,
+        "verified_earlier": result.earlier,
         "pinned": result.pinned,
         "findings": findings_json(result.findings),
         "withheld": result.withheld,

@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from sowloop.audit.findings import Finding, one_per_fault
+from sowloop.audit.kept import KeptAudit
 from sowloop.audit.record_verifier import RecordInContext, RecordResults, RecordVerifier
 from sowloop.audit.sequence_verifier import SequenceVerifier
 from sowloop.core.crypto.keys import PublicKey
@@ -39,6 +40,7 @@ class Audit:
     """The result of an audit. `pinned` says that the log is the given owner's."""
 
     records: int = 0
+    earlier: int = 0  # how many of them a kept audit had verified, so that they were not read
     pinned: bool = False
     findings: list[Finding] = field(default_factory=list)
     withheld: int = 0  # blobs that are not there, and need not be
@@ -53,21 +55,26 @@ class Audit:
 
 
 def audit(
-    log: LogFolder, owner: PublicKey | None = None, since: Checkpoint | None = None, watch: Watch | None = None
+    log: LogFolder,
+    owner: PublicKey | None = None,
+    since: Checkpoint | None = None,
+    watch: Watch | None = None,
+    kept: KeptAudit | None = None,
 ) -> Audit:
     """Run every check on a log.
 
-    With `owner`, the log must be that key's. With `since`, it must have begun with that checkpoint's records.
+    With `owner`, the log must be that key's. With `since`, it must have begun with that checkpoint's records. With
+    `kept`, only the records after that audit are read, and it is brought up to date if they pass for the `owner`.
     """
-    reader = _LogReader(log, since, watch)
+    reader = _LogReader(log, since, watch, kept)
     sequence, findings = reader.sequence, reader.findings
     read: set[bytes] = set()
     withheld: set[bytes] = set()
-    for results in _verify_all(log.blobs.folder, reader.batches(), parallel=reader.size > SEGMENT):
+    for results in _verify_all(log.blobs.folder, reader.batches(), parallel=reader.size - reader.first > SEGMENT):
         findings += results.findings
         read.update(map(_compact, results.read))
         withheld.update(map(_compact, results.withheld))
-    for name in log.blobs:
+    for name in () if reader.first else log.blobs:
         try:
             if _compact(name) not in read:
                 log.blobs.verify(name)
@@ -78,8 +85,11 @@ def audit(
     if owner and not pinned and sequence.chain.keyring:
         findings.append(wrong_owner(owner))
     findings = one_per_fault([*sequence.findings, *findings])
-    running = tuple(sequence.state.running)
-    return Audit(reader.count, pinned, findings, len(withheld), running, reader.checkpoint, sequence.chain.keyring)
+    running, keyring = tuple(sequence.state.running), sequence.chain.keyring
+    if kept and pinned and reader.checkpoint and not findings:
+        sequence.save()
+        kept.commit(reader.checkpoint)
+    return Audit(reader.count, reader.first, pinned, findings, len(withheld), running, reader.checkpoint, keyring)
 
 
 def wrong_owner(owner: PublicKey) -> Finding:
@@ -90,11 +100,14 @@ def wrong_owner(owner: PublicKey) -> Finding:
 class _LogReader:
     """One pass over the records that one checkpoint counts, and check 4."""
 
-    def __init__(self, log: LogFolder, since: Checkpoint | None, watch: Watch | None) -> None:
-        self.log, self.since, self.watch = log, since, watch
-        self.sequence = SequenceVerifier(log)
+    def __init__(self, log: LogFolder, since: Checkpoint | None, watch: Watch | None, kept: KeptAudit | None) -> None:
+        self.log, self.watch = log, watch
+        self.earlier = [each for each in (since, kept and kept.checkpoint) if each]  # the log must have grown from them
+        if kept and kept.checkpoint and since and since.size < kept.checkpoint.size:
+            kept.forget()  # only the records themselves can show how the log stood before it
+        self.sequence = SequenceVerifier(log, kept.tables if kept else None)
         self.findings: list[Finding] = []
-        self.count = 0
+        self.first = self.count = self.sequence.chain.tree.size
         self.checkpoint: Checkpoint | None = None
         try:
             self.checkpoint = log.checkpoint()
@@ -107,6 +120,8 @@ class _LogReader:
 
     def batches(self) -> Iterator[list[RecordInContext]]:
         sequence = self.sequence
+        if self.first:
+            self._verify_growth()
         for lines in self._lines():
             batch = []
             for taken in sequence.take(lines):
@@ -117,11 +132,12 @@ class _LogReader:
                     self._rotated = isinstance(entry.body, Genesis | Keys)
                     if self.watch:
                         self.watch(entry, self.size)
-                if self.since and self.since.size == self.count:
-                    self._verify_growth(self.since)
+                self._verify_growth()
             yield batch
-        if self.since and not 0 < self.since.size <= self.count:
-            message = f"the log has {self.count} records, and the checkpoint that you kept counts {self.since.size}"
+        if self.size < self.first:
+            self.count, sequence.broken = self.size, True
+        for since in (since for since in self.earlier if not 0 < since.size <= self.count):
+            message = f"the log has {self.count} records, and the checkpoint that you kept counts {since.size}"
             self.findings.append(Finding(None, "checkpoint", message))
         if self.checkpoint and not sequence.broken:
             self._verify_checkpoint(self.checkpoint, sequence.chain)
@@ -129,7 +145,11 @@ class _LogReader:
     def _lines(self) -> Iterator[list[Line]]:
         lines, size = [], 0
         try:
-            for line in self.log.lines(self.size if self.checkpoint else sys.maxsize):
+            for line in self.log.lines(
+                self.size if self.checkpoint else sys.maxsize, self.first - self.first % SEGMENT
+            ):
+                if line.number < self.first:
+                    continue
                 lines.append(line)
                 size += len(line.data)
                 if size > _BATCH:
@@ -141,9 +161,11 @@ class _LogReader:
         else:
             yield lines
 
-    def _verify_growth(self, since: Checkpoint) -> None:
+    def _verify_growth(self) -> None:
         try:
-            self.sequence.chain.verify(since)
+            for since in self.earlier:
+                if since.size == self.count:
+                    self.sequence.chain.verify(since)
         except BadEvidence as fault:
             message = f"the log didn't grow from the one that you kept: {fault}"
             self.findings.append(Finding(None, "checkpoint", message))

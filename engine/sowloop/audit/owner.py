@@ -1,13 +1,15 @@
 """Audit and verify against an owner's key, since anyone can make a log that agrees with itself."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from sowloop.audit.auditor import Audit, Watch, audit
 from sowloop.audit.bundle import Verified, verify
 from sowloop.audit.findings import Finding
+from sowloop.audit.kept import kept_audit
 from sowloop.core.crypto.keys import PublicKey
 from sowloop.core.crypto.note import Checkpoint
-from sowloop.core.errors import BadEvidence
+from sowloop.core.errors import BadEvidence, BadUsage
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.kinds import Genesis
 from sowloop.core.records.warrant import Warrant
@@ -28,15 +30,23 @@ def audit_for_owner(
     owner: PublicKey | None = None,
     since: Checkpoint | None = None,
     watch: Watch | None = None,
+    keep: Path | None = None,
 ) -> Audit:
     """Audit a log against `owner`, or else the owner that `project` recorded. With neither, the audit fails.
 
     Where the loop runs, its own log must also have grown from the spare copy's checkpoint, unless `since` is given.
+    `keep` is the auditor's own file of what it has verified so far. Raises BadUsage if that lies in the project.
     """
     recorded = _recorded_owner(project)
     if project and recorded and not since and log.folder == project.log.folder:
         since = project.spare_log.checkpoint()
-    result = audit(log, owner or recorded, since, watch)
+    theirs = (log.folder, *((project.root, project.git_dir) if project else ()))
+    if keep and any(
+        path.is_relative_to(folder.resolve()) for path in (keep.parent.resolve(), keep.resolve()) for folder in theirs
+    ):
+        raise BadUsage(f"{keep} is in what is being audited, and an audit trusts that file; keep it somewhere else")
+    with kept_audit(keep) if keep else nullcontext() as kept:
+        result = audit(log, owner or recorded, since, watch, kept)
     if result.ok and not result.pinned:
         result.findings.append(_NO_OWNER)
     return result

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator, MutableMapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -10,18 +10,20 @@ from sowloop.audit.admission import AdmissionVerifier
 from sowloop.audit.findings import CHECKS, Finding
 from sowloop.audit.record_blobs import HAVE_EVIDENCE
 from sowloop.audit.record_verifier import RecordInContext
-from sowloop.core.crypto.merkle import leaf_hash
+from sowloop.core.crypto.merkle import Frontier, leaf_hash
+from sowloop.core.encoding import Record
 from sowloop.core.errors import BadEvidence
 from sowloop.core.records import kinds
 from sowloop.core.records.chain import Chain
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.keyring import Keyring
 from sowloop.core.records.kinds import Decision, Recheck, Started, WorkOrder
+from sowloop.core.records.ruling import Ruling
 from sowloop.core.records.warrant import Choice, Seal, Warrant
 from sowloop.core.rules.verdict import holds
 from sowloop.core.state.authority import ONTOLOGY, sow_file
 from sowloop.core.state.fold import ProjectState
-from sowloop.core.state.tables import R
+from sowloop.core.state.tables import R, Tables
 from sowloop.store.log import Line, LogFolder
 from sowloop.store.ssh import verify_with_ssh_keygen
 from sowloop.store.witness_loader import WitnessLoader
@@ -29,33 +31,71 @@ from sowloop.store.witness_loader import WitnessLoader
 _AT_HAND = 256
 
 
-class _OpenProposal(NamedTuple):
+class _OpenProposal(Record):
     """A proposal that awaits a decision."""
 
-    number: int
-    offset: int
+    ruling: Ruling  # with only the grades that have a reason, which is all that `holds` reads
     code: str | None  # the digest of its code delta
-    trees: dict[str | None, str]  # those that were judged fit to land: its own, and by id each recheck's
+    trees: dict[str, str]  # those that were judged fit to land: by id each recheck's, and by "" its own
+
+
+class _LastSeal(Record):
+    """The last warrant about a file."""
+
+    warrant: str
+
+
+class _Head(Record):
+    """All that the verifier knows besides its tables."""
+
+    keyring: Keyring
+    size: int
+    peaks: tuple[bytes, ...]
+    endorsers: tuple[str, ...]
+    ontology: dict[str, str]
+    batch: kinds.Batch | None
+    members: tuple[tuple[str, str, str], ...]
 
 
 class SequenceVerifier:
     """A verifier of the records' order. It trusts signatures, which a RecordVerifier checks afterwards."""
 
-    def __init__(self, log: LogFolder) -> None:
+    def __init__(self, log: LogFolder, tables: Tables | None = None) -> None:
+        """Begin at record 0 or, given `tables` that `save` was called for, after the last record that they hold."""
+        tables = tables or _PackedTable
         self.log = log
         self.chain = Chain(verify_with_ssh_keygen)
-        self.state = ProjectState(verify_with_ssh_keygen, _PackedTable)
+        self.state = ProjectState(verify_with_ssh_keygen, tables)
         self.findings: list[Finding] = []
         self.endorsers: set[str] = set()  # the owners who have signed for the chain of keys
         self.broken = False  # a record is damaged or out of place, so the state after it is unknown
-        self._highest = -1
         self._admission = AdmissionVerifier(self.state, WitnessLoader(log.blobs))
-        self._seals: dict[str, str] = {}  # the last warrant of each SOW and item
-        self._ontology: dict[str, str] = {}  # and of each file of the ontology
-        self._proposals: dict[str, _OpenProposal] = {}
+        self._seals = tables("warrants", _LastSeal)  # of each SOW and item
+        self._ontology: dict[str, str] = {}  # the last warrant of each file of the ontology
+        self._proposals = tables("landable", _OpenProposal)
         self._batch: kinds.Batch | None = None  # the last one, and each proposal, recheck and tree of it so far
         self._members: list[tuple[str, str, str]] = []
         self._unknown_items: set[str | None] = set()  # items whose state is unknown, for the same reason
+        self._heads = tables("head", _Head)
+        head = self._heads.get("")
+        if head:
+            self.chain.keyring, self.chain.tree = head.keyring, Frontier(head.size, list(head.peaks))
+            self.endorsers, self._ontology = set(head.endorsers), head.ontology
+            self._batch, self._members = head.batch, list(head.members)
+        self._highest = self.chain.tree.size - 1
+
+    def save(self) -> None:
+        """Put into the tables what a later verifier needs in order to go on from here."""
+        assert self.chain.keyring
+        self._heads[""] = _Head(
+            keyring=self.chain.keyring,
+            size=self.chain.tree.size,
+            peaks=tuple(self.chain.tree.peaks),
+            endorsers=tuple(sorted(self.endorsers)),
+            ontology=self._ontology,
+            batch=self._batch,
+            members=tuple(self._members),
+        )
 
     def take(self, lines: list[Line]) -> Iterator[tuple[Entry, RecordInContext] | None]:
         """Verify the next lines. Yield each record with its context, or None if no more can be checked."""
@@ -75,7 +115,7 @@ class SequenceVerifier:
         seals: tuple[str, ...] = ()
         if isinstance(body, Started):
             files = (sow_file(body.terms.sow), f"backlog/{body.terms.item}")
-            seals = (*filter(None, map(self._seals.get, files)), *self._ontology.values())
+            seals = (*(last.warrant for last in map(self._seals.get, files) if last), *self._ontology.values())
         elif isinstance(body, Recheck) and body.proposal in self.state.proposals:
             terms = self.state.proposals[body.proposal].terms
         if not self.broken:
@@ -135,29 +175,36 @@ class SequenceVerifier:
             return
         if isinstance(body, kinds.Sealing):
             file = Warrant.parse(body.warrant).subject(Seal).file
-            (self._ontology if file.startswith(ONTOLOGY) else self._seals)[file] = body.warrant
+            if file.startswith(ONTOLOGY):
+                self._ontology[file] = body.warrant
+            else:
+                self._seals[file] = _LastSeal(warrant=body.warrant)
         elif isinstance(body, WorkOrder) and body.deltas:
             code = next((delta.digest for delta in body.deltas if delta.kind == "code"), None)
-            self._proposals[entry.id] = _OpenProposal(line.number, line.offset, code, {None: body.evidence.change.tree})
+            ruling = body.ruling.replace(checks=tuple(grade for grade in body.ruling.checks if grade.reason))
+            self._proposals[entry.id] = _OpenProposal(ruling=ruling, code=code, trees={"": body.evidence.change.tree})
         elif isinstance(body, Recheck) and body.evidence and body.ruling and body.proposal in state.proposals:
-            proposal = self._proposals[body.proposal]
-            order = Entry.parse(self.log.line_at(proposal.number, proposal.offset)).body
-            if isinstance(order, WorkOrder) and holds(order.ruling, body.ruling):
-                self._held(entry.id, body, body.evidence.change.tree)
+            self._rechecked(entry.id, body, body.ruling, body.evidence.change.tree)
 
-    def _held(self, id: str, recheck: Recheck, tree: str) -> None:
+    def _rechecked(self, id: str, recheck: Recheck, ruling: Ruling, tree: str) -> None:
         """Note a tree that is fit to land. Those of a batch are, once each member in turn has been seen to hold."""
         batch = recheck.batch
+        if not holds(self._proposals[recheck.proposal].ruling, ruling):
+            return
         if not batch:
-            self._proposals[recheck.proposal].trees[id] = tree
+            self._fit_to_land(recheck.proposal, id, tree)
             return
         if batch != self._batch or batch.proposals[:1] == (recheck.proposal,):
             self._batch, self._members = batch, []
         self._members.append((recheck.proposal, id, tree))
         if tree == batch.tree and tuple(member for member, _, _ in self._members) == batch.proposals:
-            for member, its_id, its_tree in self._members:
-                if member in self._proposals:
-                    self._proposals[member].trees[its_id] = its_tree
+            for member in self._members:
+                self._fit_to_land(*member)
+
+    def _fit_to_land(self, proposal: str, recheck: str, tree: str) -> None:
+        known = self._proposals.get(proposal)
+        if known:
+            self._proposals[proposal] = known.replace(trees={**known.trees, recheck: tree})
 
     def _report(self, entry: Entry, finding: Finding) -> None:
         if entry.item not in self._unknown_items:
@@ -173,9 +220,10 @@ class SequenceVerifier:
             raise BadEvidence("decision", "the owner declined it, and it names a commit")
         if proposal.code not in choice.deltas:
             return
-        if decision.recheck not in proposal.trees:
+        checked = proposal.trees.get(decision.recheck or "")
+        if not checked:
             raise BadEvidence("decision", "it names no recheck of this proposal that holds")
-        if not landing or landing.tree != proposal.trees[decision.recheck]:
+        if not landing or landing.tree != checked:
             raise BadEvidence("decision", "the tree that landed is not one that was checked")
 
 

@@ -119,16 +119,20 @@ def _under(sow: str, index: LogIndex, entries: Iterator[Entry]) -> Iterator[Entr
 @command(example="audit --owner id_ed25519.pub")
 @_owner_option
 @_since_option
+@option("--keep", metavar="FILE", type=PATH, help="keep what was verified in this file, and read only newer records")
 @_ref_option
 @json_option
-def audit_command(owner: str | None, since: str | None, ref: str | None, json: bool) -> int:
+def audit_command(owner: str | None, since: str | None, keep: Path | None, ref: str | None, json: bool) -> int:
     """Verify every signature and hash in the log, and compute each verdict again."""
     with _opened_log(ref) as log:
-        result = _audited(log, owner, since)
+        result = _audited(log, owner, since, keep=keep)
     if json:
         say_json(audit_json(result))
     elif result.ok:
-        say(Styled("Verified", "green"), f" {count(result.records, 'record')}, and computed each verdict again.")
+        read = count(result.records - result.earlier, "new record" if result.earlier else "record")
+        say(Styled("Verified", "green"), f" {read}, and computed each verdict again.")
+        if result.earlier:
+            say(f"They follow the {result.earlier:,} that {keep} vouches for, which were not read again.")
         if since:
             say(f"The log has only grown since {since}.")
         if result.running:
@@ -309,7 +313,11 @@ def _nearest_log() -> tuple[LogFolder, Project | None]:
 
 
 def _audited(
-    log: LogFolder, owner: str | None, since: str | None, on_entry: Callable[[Entry], None] | None = None
+    log: LogFolder,
+    owner: str | None,
+    since: str | None,
+    on_entry: Callable[[Entry], None] | None = None,
+    keep: Path | None = None,
 ) -> Audit:
     """Run an audit, and show the progress of a long one on the terminal."""
 
@@ -320,7 +328,7 @@ def _audited(
             on_entry(entry)
 
     try:
-        return audit_for_owner(log, Project.holding("."), read_owner(owner), read_checkpoint(since), watch)
+        return audit_for_owner(log, Project.holding("."), read_owner(owner), read_checkpoint(since), watch, keep)
     finally:
         show_footer()
 

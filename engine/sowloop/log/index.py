@@ -21,7 +21,7 @@ from sowloop.core.records.entry import Entry
 from sowloop.core.records.keyring import Keyring
 from sowloop.core.records.kinds import Body, WorkOrder
 from sowloop.core.state.fold import ProjectState
-from sowloop.log import database, spare
+from sowloop.log import spare
 from sowloop.log.database import connect
 from sowloop.log.location import signs_here
 from sowloop.log.published import BRANCH, update_mirror
@@ -30,6 +30,7 @@ from sowloop.store.idle import stamp
 from sowloop.store.log import SEGMENT, Line
 from sowloop.store.project import Project
 from sowloop.store.ssh import verify_with_ssh_keygen
+from sowloop.store.tables import Table
 
 
 class Head(Record):
@@ -63,8 +64,8 @@ class LogIndex:
                 update_mirror(project)
             self._db = connect(project.cache)
         self.close = weakref.finalize(self, self._db.close)
-        self.state = ProjectState(verify_with_ssh_keygen, partial(database.Table, self._db))
-        self._heads = database.Table(self._db, "head", Head)
+        self.state = ProjectState(verify_with_ssh_keygen, partial(Table, self._db))
+        self._heads = Table(self._db, "head", Head)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:

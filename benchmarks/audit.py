@@ -1,8 +1,9 @@
-"""A full audit of a long log, against securesystemslib only verifying the same envelopes."""
+"""A full audit of a long log, against securesystemslib only verifying the same envelopes; and one of new records."""
 
 import contextlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -35,6 +36,21 @@ def audit(log, owner):
     return time.perf_counter() - began, cpu, peak / 1e6
 
 
+def audit_of_new_records(world, writer):
+    """The median CPU seconds to audit 100 more records, for an auditor who has kept the audit of all before them."""
+    command = [SOWLOOP, "audit", "--json", "--owner", f"{world.owner}.pub", "--keep", world.folder / "kept"]
+    taken = []
+    for _ in range(6):
+        before = sum(os.times()[2:4])
+        said = json.loads(subprocess.run(command, cwd=writer.log.folder.parent, capture_output=True).stdout)
+        taken.append(sum(os.times()[2:4]) - before)
+        assert said["ok"], said["findings"][:3]
+        grow(world, writer, writer.tree.size + 100)
+    assert 100 <= said["records"] - said["verified_earlier"] <= 102
+    (world.folder / "kept").unlink()
+    return statistics.median(taken[1:])
+
+
 def verify_envelopes(log, public):
     key = SSlibKey(public.fingerprint, "ed25519", "ed25519", {"public": public.raw.hex()})
     for line in log.lines(log.checkpoint().size):
@@ -44,15 +60,24 @@ def verify_envelopes(log, public):
 def main(size=100_000):
     with one_approved_item() as world:
         writer = Writer(world, world.folder / "long")
+        grow(world, writer, size // 100)
+        short = audit_of_new_records(world, writer)
         grow(world, writer, size // 10)
-        tenth, _, _ = audit(writer.log, world.owner)
+        _, tenth, _ = audit(writer.log, world.owner)
         grow(world, writer, size)
         wall, cpu, megabytes = audit(writer.log, world.owner)
+        began = time.process_time()
         stock = seconds(lambda: verify_envelopes(writer.log, writer.engine.public))
-    note = f"{wall:.1f} s ({cpu:.1f} s of CPU) against {stock:.1f} s"
+        stock_cpu = time.process_time() - began
+        long = audit_of_new_records(world, writer)
+    note = f"{wall:.1f} s against {stock:.1f} s"
     report(f"Audit of {size:,} records / securesystemslib verifying their envelopes", wall / stock, 1, note=note)
+    note = f"{cpu:.1f} s against {stock_cpu:.1f} s"
+    report("The same in CPU time, of which two cores give twice as much", cpu / stock_cpu, 2, note=note)
     report("Memory of that audit, all processes (PSS)", megabytes, 200, unit="MB")
-    report(f"That audit / one of {size // 10:,} records", wall / tenth, 11)
+    report(f"That audit / one of {size // 10:,} records, in CPU time", cpu / tenth, 11)
+    note = f"{long:.2f} s against {short:.2f} s"
+    report(f"Audit of 100 new records after {size:,} / after {size // 100:,}, in CPU time", long / short, 2, note=note)
 
 
 if __name__ == "__main__":

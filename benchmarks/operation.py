@@ -1,19 +1,21 @@
 """The loop's speed: the idle tick, a work order beside in-toto-run, concurrency, and growth.
 
-Name parts to run only those: idle, order, concurrency, records.
+Name parts to run only those: idle, order, concurrency, records, approvals.
 """
 
 import shutil
 import sys
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
 from common import SOWLOOP, command_seconds, python_start, report, scratch_world, seconds
+from sowloop.checks import runner
 from sowloop.core.records.kinds import Refusal
 from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter
-from world import MAKE
+from world import MAKE, suite
 
 IN_TOTO = Path(__file__).parents[1] / ".tools/in-toto/bin/in-toto-run"
 
@@ -36,7 +38,7 @@ def idle():
             assert "mean" in world.run("tick", code=2).err
     reading, idling, python = taken[10_000]
     note = f"{idling * 1000:.0f} ms and {python * 1000:.0f} ms"
-    report("Idle tick over 10,000 items, against `python -c pass`", idling / python, 7, note=note)
+    report("Idle tick over 10,000 items, against `python -c pass`", idling / python, 5, note=note)
     report("A tick that reads 10,000 items, against 1,000", reading / taken[1_000][0], 10, note=f"{reading:.1f} s")
 
 
@@ -55,6 +57,23 @@ def order():
     note = f"{taken[5_000] * 1000:.0f} ms and {peer * 1000:.0f} ms"
     report("A work order on 5,000 files, against one `in-toto-run` step", taken[5_000] / peer, 0.5, note=note)
     report("A work order on 5,000 files, against 500", taken[5_000] / taken[500], 10)
+
+
+def approvals():
+    """Every start of the suite is counted, whether or not a record lists it."""
+    with scratch_world() as world:
+        world.sow(scope={"write": ["src/**"], "tests": ["tests/**"]}, contract=[suite()])
+        for number in range(20):
+            world.task(f"item-{number}")
+        world.attempt(f'{MAKE}; echo "test -f src/$SOWLOOP_ITEM.txt" > "tests/$SOWLOOP_ITEM.sh"')
+        with mock.patch.object(runner, "run_check", wraps=runner.run_check) as run_check:
+            assert len(world.run("approve", "--all", "--json").json["decisions"]) == 20
+        world.run("gate", "HEAD~20..HEAD")
+    checks = Counter(call.args[1].id for call in run_check.call_args_list)
+    note = f"and {checks['made']} runs of the items' own goals"
+    report(
+        "`approve --all` of 20 proposals that each add a test", checks["suite"], 2, unit="runs of the suite", note=note
+    )
 
 
 def concurrency():
@@ -105,6 +124,6 @@ def records():
 
 
 if __name__ == "__main__":
-    for part in (idle, order, concurrency, records):
+    for part in (idle, order, concurrency, records, approvals):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

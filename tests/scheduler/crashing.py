@@ -14,10 +14,23 @@ import sys
 import sowloop.cli.decisions
 import sowloop.cli.operator
 import sowloop.executor.local  # noqa: F401
+from sowloop.agents import dispatch
 from sowloop.cli import main
 from sowloop.store.git import Git
 
 SPARED = 99
+
+
+def noting(run_agent, folder):
+    """Have each run of an agent noted beside the repository, since the log alone can't show one that it lacks."""
+
+    def noted(assignment):
+        result = run_agent(assignment)
+        with open(f"{folder}/../agents", "a") as file:
+            print(assignment.item, assignment.role, file=file)
+        return result
+
+    return noted
 
 
 def run(folder, disaster, at, words):
@@ -38,13 +51,15 @@ def run(folder, disaster, at, words):
 
     # A file is synced before it is renamed into place and its folder after, so this meets both sides of a rename.
     os.fsync, Git.attempt = lambda handle: write() or fsync(handle), git
+    dispatch.run_agent = noting(dispatch.run_agent, folder)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     code = main(["-C", folder, *words])
     return code if next(writes) > at else SPARED
 
 
-for line in sys.stdin:
-    if not (child := os.fork()):
-        os._exit(run(*json.loads(line)))
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    print(json.dumps(None if code == SPARED else code), flush=True)
+if __name__ == "__main__":
+    for line in sys.stdin:
+        if not (child := os.fork()):
+            os._exit(run(*json.loads(line)))
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        print(json.dumps(None if code == SPARED else code), flush=True)

@@ -34,6 +34,7 @@ def after_each_write(world, disaster, *words):
                 break
             assert code in ENDS[disaster], at
             yield victim
+            shutil.rmtree(victim.root.parent)
     assert at > 10
 
 

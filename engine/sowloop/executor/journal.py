@@ -8,9 +8,9 @@ from pathlib import Path
 
 from sowloop.agents.diagnosis import Diagnosis, diagnose
 from sowloop.agents.trace import TRACE, TraceStep, read_steps
-from sowloop.core.encoding import digest
+from sowloop.core.encoding import Record, digest
 from sowloop.core.errors import BadEvidence
-from sowloop.core.records.evidence import IndependentTests, Run
+from sowloop.core.records.evidence import Change, Conduct, IndependentTests, Run
 from sowloop.core.records.kinds import WorkOrder
 from sowloop.core.usage import Meter, Usage
 from sowloop.executor.job import AgentOutput, Job
@@ -26,6 +26,33 @@ from sowloop.workspace.session import Session, lent_file
 def folder_of(state: Path, item: str) -> Path:
     """Return the folder of an item's journal."""
     return state / "runs" / digest(item.encode())[:16]
+
+
+class Unstored(Blobs):
+    """Takes an agent's blobs and only holds them, so that its end is in the journal before any slow write."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        super().__init__(blobs.folder)
+        self.held: list[bytes] = []
+
+    def put(self, data: bytes) -> str:
+        """Hold the data, and return the digest that it will be stored under."""
+        self.held.append(data)
+        return digest(data)
+
+
+class Ended(Record):
+    """How an agent's run ended, with the content of its outbox and of every blob that its conduct names."""
+
+    conduct: Conduct
+    outbox: bytes
+    held: tuple[bytes, ...]
+
+    def stored(self, blobs: Blobs, change: Change) -> AgentOutput:
+        """Store the blobs, and return the agent's output."""
+        for data in self.held:
+            blobs.put(data)
+        return AgentOutput(change=change, conduct=self.conduct, outbox=blobs.put(self.outbox) if self.outbox else None)
 
 
 class Journal:
@@ -55,6 +82,17 @@ class Journal:
         session.workspace.save(self._run / "workspace")
         noted = {"tree": given, "mounted": sorted(session.mounted), "generated": session.capturer.litter.generated}
         (self._run / "given").write_text(json.dumps(noted))
+
+    def note_ending(self, ended: Ended) -> None:
+        """Note that the agent has come to its end, so that no crash from here on has it run again."""
+        (self._run / "ended").write_bytes(ended.encode())
+
+    def ending(self) -> Ended | None:
+        """Return how the agent ended, if it did."""
+        try:
+            return Ended.decode((self._run / "ended").read_bytes())
+        except (FileNotFoundError, BadEvidence):
+            return None
 
     def end(self, work: AgentOutput) -> None:
         """Keep the agent's output, which makes its workspace needless."""

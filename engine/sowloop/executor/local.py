@@ -18,10 +18,11 @@ from sowloop.core.records.evidence import Change, Conduct, Evidence, Review
 from sowloop.core.rules.independent import qualify
 from sowloop.core.rules.verdict import decide, decide_on_base
 from sowloop.executor.job import AgentOutput, AgentRequest, Executor, Job, JobControl
-from sowloop.executor.journal import Journal
+from sowloop.executor.journal import Ended, Journal, Unstored
 from sowloop.executor.reviewing import review_from
 from sowloop.executor.step import StepRunner, visible_checks
 from sowloop.settings import Settings, for_attempt
+from sowloop.store.blobs import Blobs
 from sowloop.store.files import remove
 from sowloop.store.project import Project
 from sowloop.store.witness_loader import WitnessLoader
@@ -55,11 +56,14 @@ class LocalExecutor:
         done = journal.work()
         if done or not journal.begun:
             return done
-        conduct = dispatch.salvage(job.run, journal.agent, blobs)
         contract = self._loader.contract(job.start.terms)
         denied_paths = unreadable(self.workspaces.settings, contract, job.allowed)
         with RunEnvironment.for_start(self.workspaces, contract, job.start) as environment:
             left = journal.left(environment)
+            ended = journal.ending()
+            if left and ended:
+                return ended.stored(blobs, delivered(environment, *left, denied_paths))
+            conduct = dispatch.salvage(job.run, journal.agent, blobs)
             if left:
                 return AgentOutput(change=delivered(environment, *left, denied_paths), conduct=conduct)
         remove(journal.agent)  # it would go on as if its edits were there
@@ -165,16 +169,24 @@ class LocalSteps:
         self.control.on_progress(f"{request.agent} is working")
         with environment.session(request.tree, denied_paths=self._denied_paths) as session:
             self.journal.begin(session, request.tree)
-            result = self._dispatch(request, session, self.journal.agent, baseline, step)
+            unstored = Unstored(environment.blobs)
+            result = self._dispatch(request, session, self.journal.agent, baseline, step, unstored)
+            ended = Ended(conduct=result.conduct, outbox=result.outbox, held=tuple(unstored.held))
+            self.journal.note_ending(ended)
             change = delivered(environment, request.tree, session.capture(), self._denied_paths)
-            outbox = environment.blobs.put(result.outbox) if result.outbox else None
-            work = AgentOutput(change=change, conduct=result.conduct, outbox=outbox)
+            work = ended.stored(environment.blobs, change)
             self.journal.end(work)  # before another run gets the workspace
             self._scrub(session, change)
         return work
 
     def _dispatch(
-        self, request: AgentRequest, session: Session, journal: Path, baseline: Evidence, step: StepRunner | None
+        self,
+        request: AgentRequest,
+        session: Session,
+        journal: Path,
+        baseline: Evidence,
+        step: StepRunner | None,
+        blobs: Blobs | None = None,
     ) -> AgentResult:
         environment, job = self.environment, self.job
         assignment = Assignment(
@@ -191,7 +203,7 @@ class LocalSteps:
             run_checks=partial(self._check_for_agent, session, request.tree, baseline, step),
             meter=self.control.meter,
             journal=journal,
-            blobs=environment.blobs,
+            blobs=blobs or environment.blobs,
         )
         return dispatch.run_agent(assignment)
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from sowloop.core.records.evidence import Conduct
 from sowloop.core.records.kinds import Supplied
 from sowloop.executor.job import AgentOutput, AgentRequest, JobSteps
 from sowloop.pipeline.attempt import Attempt
@@ -66,10 +65,7 @@ class SuppliedProducer:
         earlier = index.order(self.supplied.rebuilds)[1]
         note = f"this is the work of {self.supplied.rebuilds[:12]}, rebuilt on a new base; no agent ran"
         finished = Finished.of(earlier, tree, self.attempt.contract, note)
-        delivered = executor.act(finished.request, self.attempt.evidence)
-        if earlier.evidence.conduct.planned:
-            return delivered.replace(conduct=Conduct(halt=delivered.conduct.halt), outbox=finished.conduct.outbox)
-        return finished.joined(delivered)
+        return finished.joined(executor.act(finished.request, self.attempt.evidence))
 
     def salvage(self, left: AgentOutput | None) -> AgentOutput | None:
         """Return nothing, since no work was done that could be lost."""

@@ -41,9 +41,10 @@ class Finished:
 
     def joined(self, delivered: AgentOutput) -> AgentOutput:
         """Return the delivery with all that the agent said. What it spent is in the earlier run's witness."""
-        if not delivered.change.edited:  # no worker could deliver it
+        if delivered.conduct.halt and not delivered.change.edited:  # no worker could deliver it
             return delivered
         conduct = self.conduct.replace(halt=delivered.conduct.halt, usage=Usage(), ms=0, steps=(), notes=(self.note,))
+        conduct = conduct.replace(planned=False)  # whether its outbox is still a valid plan is decided afresh
         if self.conduct.halt == "agent_fault":  # no worker or model could check it, and the message says only that
             conduct = conduct.replace(message="", retry_at=None)
         return delivered.replace(conduct=conduct, outbox=conduct.outbox)
@@ -149,7 +150,7 @@ class RequestBuilder:
             return None
         tree, unmerged = self._carried(kept)
         in_scope = not change.barred and all(map(self.contract.writable, change.edited))
-        if change.leaked or unmerged or tree == self.fresh or not in_scope:
+        if change.leaked or unmerged or (change.edited and tree == self.fresh) or not in_scope:
             return None
         return Finished.of(kept, tree, self.contract, _ONLY_CHECKED)
 

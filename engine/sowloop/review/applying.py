@@ -91,7 +91,7 @@ def carry_out(
     with writer.index:
         writer.signer()  # find out now if this is not the loop's machine
     with landing.deciding(writer.project):
-        resume(writer)
+        _resume(writer)
         return _carry_out(writer, warrants, on_progress)
 
 
@@ -100,10 +100,10 @@ def finish_interrupted(writer: LogWriter) -> None:
     if any(writer.project.state.glob("approving*")):
         with landing.deciding(writer.project, wait=False) as alone:
             if alone:
-                resume(writer)
+                _resume(writer)
 
 
-def resume(writer: LogWriter) -> None:
+def _resume(writer: LogWriter) -> None:
     """Finish an approval that a crash cut short, and the rest of its batch. The caller holds the `deciding` lock."""
     landing.resume(writer)
     if batch.note_of(writer.project).exists():

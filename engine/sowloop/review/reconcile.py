@@ -12,7 +12,6 @@ from sowloop.core.records.warrant import Choice, Warrant
 from sowloop.core.terms.contract import RULES
 from sowloop.log.writer import LogWriter
 from sowloop.review import landing
-from sowloop.review.applying import resume
 from sowloop.review.edits import close_untracked
 from sowloop.review.queue import Pending
 from sowloop.review.recheck import send_back
@@ -26,16 +25,15 @@ from sowloop.store.upstream import upstream_of
 
 
 def reconcile(writer: LogWriter, current: Current) -> list[Entry]:
-    """Finish an approval that a crash cut short, log those that were merged, and send back what must be redone.
+    """Log the approvals that were merged, and send back what must be redone.
 
     That is what no longer merges, and what is built on a proposal that is gone. Returns the records that say so. While
-    an approval is under way it does nothing.
+    an approval is under way or unfinished, it does nothing.
     """
     project, branch = writer.project, current.settings.branch
     with landing.deciding(project, wait=False) as alone:
-        if not alone:
+        if not alone or any(project.state.glob("approving*")):
             return []
-        resume(writer)
         with writer.index as index:
             if not (index.state.proposals or upstream_of(project.git, branch)):
                 return []

@@ -23,6 +23,7 @@ from sowloop.log.writer import LogWriter, authority_over, log_seals, restore_hid
 from sowloop.pipeline.carrying import rebuilt
 from sowloop.pipeline.order import FAULTS
 from sowloop.pipeline.supplying import supplied_from
+from sowloop.review.applying import finish_interrupted
 from sowloop.review.reconcile import reconcile
 from sowloop.review.staleness import Current
 from sowloop.scheduler.control import Listener, LoopControl
@@ -190,6 +191,7 @@ class Scheduler:
     def _rescan(self) -> None:
         self._stale = self._run_ended = self._awaits_run = False
         self._ready_queue.clear()
+        finish_interrupted(self.writer)  # first, since it may write items
         settings, project_files = self.sources.read()
         self.alerts.configure(settings)
         self.index.invalidate()

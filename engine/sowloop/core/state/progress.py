@@ -121,6 +121,7 @@ class Progress(Record):
             raise BadEvidence("verdict", "it counts on parts that no approved plan of the item has")
         conduct, change = evidence.conduct, evidence.change
         interruptions = self.interruptions + 1 if conduct.halt == "interrupted" else 0
+        only_said = ruling.suspends and conduct.stop and conduct.outbox  # such as a plan, which has yet to be read
         rebuilt = bool(supplied and supplied.rebuilds)
         # A proposal's attempt is given back with it, and is taken again if the same work is proposed again.
         charged = order.uses_attempt or (rebuilt and bool(order.deltas) and not self.free)
@@ -142,7 +143,7 @@ class Progress(Record):
             parked=self.parked if stays else parked,
             call=self.call if stays else conduct.call,
             judged=id if ruling.uses_attempt else self.judged,
-            kept=id if change.edited and not change.unstorable else self.kept,
+            kept=id if (change.edited or only_said) and not change.unstorable else self.kept,
             failure=failure,
             repeated=again if ruling.uses_attempt else self.repeated,
             redo=None if ruling.uses_attempt or ruling.then == "propose" else self.redo,

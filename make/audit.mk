@@ -14,6 +14,7 @@ test-flips: install system
 
 fuzz: install $(TOOLS)/fuzz/atheris
 	PYTHONPATH=$(TOOLS)/fuzz $(BIN)/python tests/fuzz/parsers.py $(TOOLS)/fuzz/corpus -max_total_time=$(FUZZ_SECONDS)
+	PYTHONPATH=$(TOOLS)/fuzz $(BIN)/python tests/fuzz/agent_output.py $(TOOLS)/fuzz/agents -max_total_time=$(FUZZ_SECONDS)
 
 benchmark-audit: install system $(VERIFIERS)-python/securesystemslib
 	$(BIN)/python benchmarks/audit.py

@@ -33,8 +33,13 @@ def paths_of(patch: bytes) -> set[str]:
     headings = [_HEADING.match(file + b"\n") for file in files]
     if before or not all(found and not _UNHEADED.search(found.string, found.end()) for found in headings):
         raise BadEvidence("scope", "the patch is not in the form that the engine writes")
-    names = (_ESCAPE.sub(_unescape, found[2]) if found[1] else found[2] for found in headings if found)
+    names = (unquoted(found[2]) if found[1] else found[2] for found in headings if found)
     return {name.decode(errors="surrogateescape") for name in names}
+
+
+def unquoted(name: bytes) -> bytes:
+    """Return the path that git wrote between quotes, with its escapes undone."""
+    return _ESCAPE.sub(_unescape, name)
 
 
 def _unescape(found: re.Match[bytes]) -> bytes:

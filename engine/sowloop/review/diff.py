@@ -4,7 +4,6 @@ The reader is written by hand because unidiff fails on some valid git patches. I
 patch with no renames, so each section names one path.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from sowloop.audit.patch import unquoted
 from sowloop.core.text import visible
 
 Status = Literal["added", "deleted", "modified"]
 _MODES = {b"100755": "executable", b"120000": "a symbolic link", b"160000": "a submodule"}
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_HUNK = re.compile(r"@@ -(\d{1,12})(?:,\d+)? \+(\d{1,12})")
 
 
 class DiffLine(NamedTuple):
@@ -79,7 +79,7 @@ class FileDiff:
             elif mode[2] in _MODES and (mode[1] == b"new file mode" or mode[2] != b"100755"):
                 remarks.append(_MODES[mode[2]])
         if self.binary:
-            size = re.match(rb"GIT binary patch\nliteral (\d+)", self.body)
+            size = re.match(rb"GIT binary patch\nliteral (\d{1,15})", self.body)
             remarks.append(f"binary, {int(size[1]):,} bytes" if size and self.status != "deleted" else "binary")
         elif not self.body and self.status != "modified":
             remarks.append("empty")
@@ -134,7 +134,7 @@ def _path(both: bytes) -> str:
     """Take the path from `a/PATH b/PATH`, in which each may be quoted as in C."""
     name = both[len(both) // 2 + 1 :]
     if name.startswith(b'"'):
-        name = codecs.decode(name[1:-1], "unicode_escape").encode("latin-1")
+        name = unquoted(name[1:-1])
     return name[2:].decode(errors="backslashreplace")
 
 

@@ -27,7 +27,7 @@ Event = dict[str, Any]
 
 _OUTAGE = re.compile(
     r"\b(40[2348]|429|5\d\d)\b|rate.?limit|overloaded|high demand|capacity|exhausted|unavailable"
-    r"|model.*not (found|supported)|connect|timed? ?out|error sending request|fetch failed|socket"
+    r"|model.{0,200}not (found|supported)|connect|timed? ?out|error sending request|fetch failed|socket"
     r"|(server|internal|network).?error|error occurred while processing",
     re.IGNORECASE,
 )

@@ -1,6 +1,7 @@
 """Read a model's answer as it arrives, in any vendor's protocol: its events, and the tokens that they report."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +15,7 @@ from sowloop.agents.models.refusals import failure_in
 
 MAX_ANSWER = 64 * 1024 * 1024  # a stream wraps each token in some 300 bytes
 
+_SURROGATE = re.compile(rb"\\u[dD]|\xed|\0")  # escaped, in UTF-8, or perhaps in UTF-16
 _GENERATED = frozenset({"text", "content", "delta", "arguments", "partial_json", "thinking", "reasoning_content"})
 
 
@@ -43,6 +45,8 @@ class ResponseParser:
     def _parse(self, data: bytes) -> list[dict[str, Any]]:
         try:
             value = json.loads(data)
+            if _SURROGATE.search(data):  # JSON can spell half of a pair, which no text can hold
+                value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
             self._generated += _generated(value)
         except (ValueError, RecursionError):
             raise Unanswered("the model's server sent something that is not JSON", transient=True) from None

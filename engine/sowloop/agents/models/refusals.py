@@ -13,6 +13,7 @@ from typing import Any
 from sowloop.agents.models.model import Unanswered
 from sowloop.core.records.evidence import Conduct
 from sowloop.core.terms.config import seconds
+from sowloop.core.text import visible
 
 MAX_RETRY_WAIT = 60  # seconds. The scheduler does any longer wait, so that no workspace is held for it
 MAX_WAIT = 32 * 86400  # no vendor's limit outlasts a month
@@ -92,7 +93,7 @@ def failure_in(event: dict[str, Any]) -> Unanswered | None:
 def fault(failure: Unanswered) -> Conduct:
     """Return the conduct of a run that ends because its model doesn't answer."""
     resets = datetime.now(UTC) + timedelta(seconds=failure.wait) if failure.wait else None
-    return Conduct(halt="agent_fault", message=failure.message, retry_at=resets)
+    return Conduct(halt="agent_fault", message=visible(failure.message), retry_at=resets)
 
 
 def _status_of(kind: str) -> int:

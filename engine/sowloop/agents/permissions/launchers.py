@@ -73,6 +73,8 @@ def _forms(words: Words, depth: int) -> Iterator[Words]:
 
 
 def _started(program: str, rest: Words, depth: int) -> Iterator[Words]:
+    if len(rest) > MAX_FORMS and program in ("find", "xargs", *_EVALUATORS):  # each word may start a command
+        raise UnreadableCommand(f"it gives {program} over {MAX_FORMS} words")
     opaque = program in _OPAQUE and any(re.fullmatch(_OPAQUE[program], word, re.DOTALL) for word in rest)
     if opaque or GLOB in program:
         yield (UNKNOWN,)
@@ -128,7 +130,7 @@ def _scripts(words: Words, depth: int) -> Iterator[Words]:
     options, operands = "", words
     while operands and operands[0].startswith(("-", "+")):
         options += "" if operands[0].startswith("--") else operands[0]
-        operands = operands[2 if re.fullmatch(r"[-+]\w*[oO]\w*|--(rcfile|init-file)", operands[0]) else 1 :]
+        operands = operands[2 if re.fullmatch(r"[-+](?=\w*[oO])\w*+|--(rcfile|init-file)", operands[0]) else 1 :]
     yield from _unless_plain(words[: len(words) - len(operands)])
     if operands and "c" in options:
         yield from commands(operands[0], depth)

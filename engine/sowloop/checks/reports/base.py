@@ -52,9 +52,9 @@ class Tally:
         if not self.overfull:
             self._unloaded.add(self._stable(module))
 
-    def add_error(self, what: str) -> None:
+    def add_error(self, what: str, times: int = 1) -> None:
         """Count a failure that is no test's."""
-        if self._rules > 1 and len(self._errors) < MAX_ERRORS:
+        for _ in range(min(times, MAX_ERRORS - len(self._errors)) if self._rules > 1 else 0):
             self._errors.append(self._numbered(self._stable(what)))
 
     def report(self) -> Report | None:

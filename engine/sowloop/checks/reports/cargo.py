@@ -26,7 +26,7 @@ _RESULT = re.compile(r"^(ignored)(?:,|$)|(ok|FAILED)$")
 _RESULTS: dict[str, Result] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _SUMMARY = re.compile(r"test result: \w+\. (\d+) passed; (\d+) failed; .*")
 _UNCOMPILED = re.compile(
-    r'error: (?:could not compile|failed to run custom build command for) `([\w-]+)[^`]*`(?: \(\w+ "([^"]+)")?'
+    r'error: (?:could not compile|failed to run custom build command for) `([\w-]++)[^`]*+`(?: \(\w+ "([^"]+)")?'
 )
 _WENT_ON = re.compile(r"error: \d+ targets? failed")
 _LINE = re.compile(r" \(line (\d{1,9})\)")

@@ -31,7 +31,7 @@ class _Run(Struct, rename="camel"):
 class JestReader(Reader):
     """Reads Jest's JSON file."""
 
-    _RELEVANT = re.compile(rb"Jest: .*threshold.* not met")
+    _RELEVANT = re.compile(rb"Jest: .{0,300}threshold.{0,100} not met")
 
     def _line(self, line: str) -> None:
         self._tally.add_error("the coverage is below its threshold")

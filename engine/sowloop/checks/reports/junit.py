@@ -15,6 +15,7 @@ from sowloop.checks.reports.base import MAX_REPORT, MAX_TESTS, WHOLE_MODULE, Rea
 from sowloop.core.records.evidence import Report
 
 MAX_DEPTH = 100
+MAX_SUITE = 1000  # characters of a suite's name, which each of its tests repeats
 
 _NODE = "test"  # the class of every test; only newer versions give the file
 _JEST_UNLOADED = "Test suite failed to run"
@@ -26,7 +27,7 @@ _UNCOMPILED = re.compile(
     r"(?:\[ERROR\] |e: |(?=.*: error: )).*?/src/\w+/(?:java|kotlin|groovy|scala)/([\w/]{1,300})\.\w+:"
 )
 _UNHANDLED = re.compile(r"Vitest caught (\d{1,3}) unhandled error")
-_LOW_COVERAGE = re.compile(r"FAIL Required test coverage|ERROR: Coverage for |Jest: .*threshold.* not met")
+_LOW_COVERAGE = re.compile(r"FAIL Required test coverage|ERROR: Coverage for |Jest: .{0,300}threshold.{0,100} not met")
 _NODE_LISTED = re.compile(r"✖ (.*) \([\d.]+m?s\)")  # after "✖ failing tests:"
 _NODE_COUNT = re.compile(r" (?:fail|cancelled) (\d{1,3}) ")  # in comments at the end of the file
 _DECLARATION = re.compile(r"<\?xml[^>]{0,200}>")
@@ -79,8 +80,7 @@ class JUnitReader(Reader):
         except (expat.ExpatError, _Unreadable):
             return None
         if self._listed is None:
-            for _ in range(self._counted - self._failed.total()):
-                self._tally.add_error("a test that has subtests fails")
+            self._tally.add_error("a test that has subtests fails", self._counted - self._failed.total())
         else:
             for name in (self._listed - self._failed).elements():
                 self._tally.add_error(f"{name} fails, outside its subtests")
@@ -96,8 +96,7 @@ class JUnitReader(Reader):
         elif self._rules > 1 and _JVM_DIED.search(line):
             self._tally.partial = True
         elif unhandled:
-            for _ in range(int(unhandled[1])):
-                self._tally.add_error("an error is unhandled")
+            self._tally.add_error("an error is unhandled", int(unhandled[1]))
         elif _LOW_COVERAGE.match(line):
             self._tally.add_error("the coverage is below its threshold")
         elif line == "✖ failing tests:":
@@ -134,7 +133,7 @@ class JUnitReader(Reader):
 
     def _count(self, case: _Case) -> None:
         module, name = (case.attributes.get(key, "").strip() for key in ("classname", "name"))
-        suites = [attributes.get("name", "") for tag, attributes in self._open if tag == "testsuite"]
+        suites = [attributes.get("name", "")[:MAX_SUITE] for tag, attributes in self._open if tag == "testsuite"]
         collected = ".".join(filter(None, (module, name)))
         failed, pytest = case.result == "failed", suites[:1] == ["pytest"]
         nameless = "name" not in case.attributes if self._rules > 1 else not name

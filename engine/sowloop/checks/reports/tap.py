@@ -16,7 +16,8 @@ import re
 from sowloop.checks.reports.base import MAX_TESTS, WHOLE_MODULE, LineReader, Result, Tidy
 from sowloop.core.records.evidence import Report
 
-MAX_INDENT = 80
+MAX_INDENT = 40
+MAX_PARENT = 100  # characters of a test's name that its subtests repeat
 _MODULE = "tap"  # where the stream names none
 _TEST = re.compile(r"(not )?ok(?: +(\d+))?(?: +(?:- *)?(.*))?")
 _DIRECTIVE = re.compile(r"(?i)(?<![^ ])# *(?:(skip|todo)|time=)")
@@ -86,7 +87,9 @@ class TapReader(LineReader):
         first = len(self._subtests)
         while first and self._subtests[first - 1][0] > indent:
             first -= 1
-        self._subtests[first:] = [(indent, f"{name} > {inner}", its) for _, inner, its in self._subtests[first:]]
+        self._subtests[first:] = [
+            (indent, f"{name[:MAX_PARENT]} > {inner}", its) for _, inner, its in self._subtests[first:]
+        ]
         if len(self._subtests) <= MAX_TESTS:
             self._subtests.append((indent, name, result))
         if not indent:

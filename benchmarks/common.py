@@ -1,6 +1,7 @@
 """What the benchmarks share. Each prints ratios from one run, since absolute times say little about another machine."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -36,6 +37,18 @@ def seconds(work: Callable[[], object], times: int = 1) -> float:
 
 def command_seconds(*command: str | Path, cwd: Path | None = None, times: int = 1) -> float:
     return seconds(lambda: subprocess.run(command, cwd=cwd, check=True, capture_output=True), times)
+
+
+def cpu_in_turns(*commands: tuple[str, ...], cwd: Path, times: int = 41) -> list[float]:
+    """The median CPU seconds of each command. They take turns, so that other load falls on all alike."""
+
+    def cpu(command: tuple[str, ...]) -> float:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, cwd=cwd, check=True, capture_output=True)
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
+
+    rounds = [list(map(cpu, commands)) for _ in range(times)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
 
 
 def python_start() -> float:

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
-from common import SOWLOOP, command_seconds, python_start, report, scratch_world, seconds
+from common import SOWLOOP, command_seconds, cpu_in_turns, report, scratch_world, seconds
 from sowloop.checks import runner
 from sowloop.core.records.kinds import Refusal
 from sowloop.log.index import LogIndex
@@ -32,13 +32,13 @@ def idle():
             world.run("pause")
             for number in range(items):
                 world.task(f"item-{number}")
-            taken[items] = tick(world), tick(world, times=21), python_start()
+            taken[items] = tick(world), *cpu_in_turns((SOWLOOP, "tick"), (sys.executable, "-c", "pass"), cwd=world.root)
             edited = world.root / f"backlog/item-{items // 2}.yaml"
             edited.write_text(edited.read_text().replace("sow: main", "sow: mean"))
             assert "mean" in world.run("tick", code=2).err
     reading, idling, python = taken[10_000]
     note = f"{idling * 1000:.0f} ms and {python * 1000:.0f} ms"
-    report("Idle tick over 10,000 items, against `python -c pass`", idling / python, 5, note=note)
+    report("Idle tick over 10,000 items, against `python -c pass`, in CPU time", idling / python, 5, note=note)
     report("A tick that reads 10,000 items, against 1,000", reading / taken[1_000][0], 10, note=f"{reading:.1f} s")
 
 

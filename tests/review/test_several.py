@@ -2,7 +2,10 @@
 
 import pytest
 
+from scheduler.test_submissions import pushed
 from sowloop.core.records.kinds import Decision, Recheck
+from sowloop.review import landing
+from sowloop.scheduler.tick import judge_commit
 from world import MAKE, check, suite
 
 
@@ -54,6 +57,22 @@ def test_no_batch_is_begun_that_uncommitted_work_would_stop_halfway(world):
         "c": "refused",
     }
     assert not any(entry.body.batch for entry in world.entries(Recheck))
+
+
+def test_a_batch_that_a_race_stops_halfway_says_what_is_unchecked(world, monkeypatch):
+    night(world, a="", b="")
+    land = landing.land
+    monkeypatch.setattr(landing, "land", lambda *plan: land(*plan) or world.task("b", status="dropped"))
+    assert "checked only together with it" in world.run("approve", "a", "b", code=1).err
+    assert not list(world.project.state.glob("approving*"))
+
+
+def test_a_proposal_that_is_replaced_while_it_is_approved_does_not_land(world, monkeypatch):
+    night(world, a="")
+    land, commit, before = landing.land, pushed(world, {"src/a.txt": "By hand.\n"}), world.git("rev-parse", "main")
+    monkeypatch.setattr(landing, "land", lambda *plan: judge_commit(world.project, "a", commit) and land(*plan))
+    assert "a later run of its item took its place" in world.run("approve", "a", code=1).err
+    assert world.git("rev-parse", "main") == before
 
 
 def test_approvals_share_one_build_cache_and_rebuild_what_is_newer(world):

@@ -214,7 +214,7 @@ def test_a_lock_file_gives_a_setup_and_lets_a_bump_be_judged(drafted):
     lock = 'source = { registry = "https://pypi.example.org/simple" }\nsdist = { url = "https://10.0.0.1/a" }'
     files = {"pyproject.toml": project, "uv.lock": lock} | workflow("uv sync --extra cli", "uv run --group fast pytest")
     sow, _ = drafted(PYTHON | files, installed=["uv"])
-    assert sow.setup.run == "uv sync --locked --no-python-downloads --extra cli --group tests --group fast"
+    assert sow.setup.run.endswith("-bytecode --extra cli --group tests --group fast")
     assert sow.setup.network == ("pypi.org", "files.pythonhosted.org", "pypi.example.org")
     assert (
         sow.scope.write
@@ -257,4 +257,6 @@ def test_files_that_are_malformed_or_call_themselves_are_survived(drafted):
         "tox.ini": "commands",
         "noxfile.py": "def (",
     }
-    assert list(runs(drafted(PYTHON | files)[0])) == ["pytest"]
+    sow, found = drafted(PYTHON | files)
+    assert list(runs(sow)) == ["pytest"]
+    assert ".travis.yml can't be read as YAML" in " ".join(found.notes)

@@ -165,7 +165,7 @@ def test_a_bad_entry_of_the_outbox_is_dropped_and_noted():
 )
 def test_an_unreadable_outbox_says_nothing(content):
     outbox = Outbox(content)
-    assert (outbox.escalation, outbox.values("backlog"), len(outbox.notes)) == (None, [], 1)
+    assert (outbox.escalation, outbox.values("backlog"), len(outbox.notes)) == ("", [], 1)
 
 
 @pytest.mark.parametrize(

@@ -232,7 +232,11 @@ def test_a_comment_stays_a_comment(root, task):
         ("a.md", "---\ntitle: T\n---\nDo it.\n", "sow: required"),
         ("a.md", f"---\n{ITEM}---\n", "task: can't be empty"),
         ("a.md", f"---\n{ITEM}task: t\n---\n# More\n", "move `task` there"),
-        ("a.md", f"---\n{ITEM}Do it.\n", "a.md:4"),
+        *(
+            ("a.md", f"{start}sow: s\n{end}\n# Do it\n", "between two lines of just `---`")
+            for start, end in (("---\n", ""), ("", "---"), ("```md\n---\n", "---"), ("—\n", "—"), ("----\n", "----"))
+        ),
+        ("a.yaml", f"{ITEM}task: t\nchecks: {{id: a, run: make\xa0test}}\n", "a no-break space stands where the shell"),
     ],
 )
 def test_another_tools_file_is_left_alone_and_a_mistyped_item_is_not(root, name, text, said):
@@ -240,6 +244,14 @@ def test_another_tools_file_is_left_alone_and_a_mistyped_item_is_not(root, name,
         assert said in refusal(root, f"backlog/{name}", text)
     else:
         assert read(root, f"backlog/{name}", text) is None
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["#\xa0Port C#", " ##\tPort C#", "#Port C#", "Port C#\n=======", "<!-- a\nform -->\n\n# Port C#", "Port C#"],
+)
+def test_the_title_of_a_markdown_item_is_its_first_line(root, start):
+    assert read(root, "backlog/a.md", f"---\nsow: s\n---\n{start}\n\n## Steps\n").valid().title == "Port C#"
 
 
 BODY = "# Spell it\n\nThe # and *this*: &c.\n\n---\n\x0cstatus: open\n"

@@ -142,6 +142,13 @@ def _read_folder(
             source = _read_file(kind, path, folder[filename](), _warrants(folder, where, stem), known.get(name))
             if kind is Item and not (source.form or source.warrants or _meant_as_item(source)):
                 continue
+            if (
+                not source.form
+                and source.text
+                and extension.lower() in MARKDOWN
+                and not FRONT_MATTER.match(source.text)
+            ):
+                raise InvalidFile(Problem(path, 1, "an item starts with its keys, between two lines of just `---`"))
             if source.form and not _closed(source):
                 problems = [problem_at(source.document(), *fault) for fault in linter.faults(source.form)]
                 if problems:
@@ -181,8 +188,8 @@ def _meant_as_item(source: ParsedFile[ConfigModel]) -> bool:
     text = source.text
     markdown = source.path.lower().endswith(MARKDOWN)
     if markdown:
-        if not text.lstrip().startswith("---"):
-            return False
+        if not text.lstrip().startswith("---"):  # a fence may stand before that, or a word processor's dash for it
+            return bool(re.match(r"(?:\s*(?:```.*|[-+\u2013\u2014]+)\n){0,2}\s*sow *[:=]", text))
         front = FRONT_MATTER.match(text)
         text = front[1] if front else text
     found = _KEY.findall(text)

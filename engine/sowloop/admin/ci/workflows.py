@@ -9,7 +9,7 @@ from typing import Any
 from sowloop.admin.checkout import ROOT, Checkout
 from sowloop.admin.ci.model import Container, Job, Step
 from sowloop.admin.ci.shell import UNKNOWN
-from sowloop.admin.data import entries, load, table, text, texts, variables
+from sowloop.admin.data import entries, table, text, texts, variables
 
 MAX_VARIANTS = 12  # of one job's matrix
 
@@ -33,12 +33,19 @@ _ACTIONS = {
 }
 
 
+def unreadable(checkout: Checkout) -> list[str]:
+    """Return the files of CI that hold no YAML mapping."""
+    return [
+        path for path in checkout.tracked if (_WORKFLOW.fullmatch(path) or path in _READERS) and not checkout.data(path)
+    ]
+
+
 def read_jobs(checkout: Checkout) -> list[Job]:
     """Return the jobs that run on a push or a pull request, the likeliest to be the main one first."""
     jobs: list[Job] = []
     for path in checkout.tracked:
         read = _github if _WORKFLOW.fullmatch(path) else _READERS.get(path)
-        jobs += read(checkout, path, load(path, checkout.text(path))) if read else ()
+        jobs += read(checkout, path, checkout.data(path)) if read else ()
     wanted = (job for job in jobs if _MAIN.search(job.name) or not _NOT_FOR_CHANGES.search(job.name))
     return sorted(wanted, key=lambda job: (not _MAIN.search(job.source.rpartition("/")[2]), not _MAIN.search(job.name)))
 
@@ -133,7 +140,7 @@ def _steps(checkout: Checkout, steps: object, context: _Context, base: Step, dep
             yield Step(_ACTIONS[action.lower()].format(args=own.fill(given.get("args", "check"))), "", env)
         elif action.startswith("./") and depth < 2:
             files = (f"{action[2:].rstrip('/')}/action.{end}" for end in ("yml", "yaml"))
-            for local in (load(file, checkout.text(file)) for file in files if checkout.holds(file)):
+            for local in map(checkout.data, files):
                 inputs = _defaults(table(local, "inputs")) | {name: own.fill(its) for name, its in given.items()}
                 inner = table(local, "runs").get("steps")
                 yield from _steps(checkout, inner, own.having("inputs", inputs), Step("", "", env), depth + 1)

@@ -27,7 +27,7 @@ def detect(checkout: Checkout, *, with_setup: bool = True) -> Detected:
         language.detect(checkout, survey, found)
     if not found.suites:
         other.detect(checkout, survey, found)
-    leftovers.note(survey, found)
+    leftovers.note(checkout, survey, found)
     found.documents += [
         checkout.glob_of(name) for name in checkout.top_level if name.partition(".")[0].lower() in _DOCUMENTS
     ]

@@ -13,10 +13,10 @@ from sowloop.admin.detect.rewrite import within
 
 MAX_HOSTS = 8
 
-# By lock file: the installer, and its command.
+# By lock file: the installer, and its command. Runs keep no bytecode, so each would compile every dependency again.
 _PYTHON = {
-    "uv.lock": ("uv", "uv sync --locked --no-python-downloads"),
-    "poetry.lock": ("poetry", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"),
+    "uv.lock": ("uv", "uv sync --locked --no-python-downloads --compile-bytecode"),
+    "poetry.lock": ("poetry", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction --compile"),
     "pdm.lock": ("pdm", "pdm install --check"),
     "Pipfile.lock": ("pipenv", "PIPENV_VENV_IN_PROJECT=1 pipenv install --deploy --dev"),
 }

@@ -2,9 +2,10 @@
 
 import re
 
-from sowloop.admin.checkout import ROOT
+from sowloop.admin.checkout import ROOT, Checkout
 from sowloop.admin.ci import Command, Survey
 from sowloop.admin.ci.shell import UNKNOWN
+from sowloop.admin.ci.workflows import unreadable
 from sowloop.admin.detect.found import Detected
 from sowloop.core.text import abbreviate
 
@@ -33,8 +34,9 @@ def needs_browser(command: Command) -> bool:
     return bool(_BROWSER.match(command.line))
 
 
-def note(survey: Survey, found: Detected) -> None:
+def note(checkout: Checkout, survey: Survey, found: Detected) -> None:
     """Add a note for each file of CI whose commands the draft doesn't all account for."""
+    found.notes += [f"{path} can't be read as YAML, so the draft has nothing from it." for path in unreadable(checkout)]
     browsing = survey.find(needs_browser)
     if browsing:
         found.notes.append(

@@ -33,7 +33,7 @@ _MORE_PROSE = {"statement", "rationale", "purpose", "about", "description", "blo
 _COMMANDS = {"run", "command", "violated_by", "when"}
 _COMMENT = re.compile(r"(\s\s+|\t)#+(\s|$)")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(\\.|[^"\\])*\"""")
-_HEADING = re.compile(r"#{1,6} +(\S.*)")
+_TITLE = re.compile(r"(?:\s|<!--(?s:.*?)-->)*+(?:#{1,6}\s+(\S.*)|#*(.{1,100}))")  # a heading, or else the first line
 _QUOTE = "put the value in quotes"
 
 
@@ -93,8 +93,8 @@ def parse_item(path: str, text: str, *, strict: bool = False) -> Document:
             message = "the text below the front matter is the task; move `task` there"
             raise InvalidFile(Problem(path, head.lines["task",], message))
         return parse(path, text, strict=strict)
-    heading = _HEADING.match(body)
-    value = {**({"title": heading[1].strip()} if heading else {}), **head.value, "task": body.rstrip() + "\n"}
+    title = _TITLE.match(body)
+    value = {**({"title": (title[1] or title[2]).strip()} if title else {}), **head.value, "task": body.rstrip() + "\n"}
     return replace(head, value=value, lines={**head.lines, ("task",): found[1].count("\n") + 1})
 
 
@@ -198,6 +198,8 @@ class _Reader:
         # The shell would drop the rest of a command too, unless the # stands within its quotes.
         if location[-1] in _COMMANDS and "#" in tail and re.search("['\"]", _QUOTED.sub("", event.value)):
             self.fail(event, f"YAML would drop {tail.strip()[:30]!r} as a comment; {_QUOTE}")
+        if location[-1] in _COMMANDS and "\n" not in event.value and "\xa0" in _QUOTED.sub("", event.value):
+            self.fail(event, "a no-break space stands where the shell needs a plain one; retype it")
         in_table = location[-2:-1] in (("files",), ("definition",)) and isinstance(location[-1], str)
         if not (in_table or location[-1] in _PROSE or location[-1] in _MORE_PROSE):
             return

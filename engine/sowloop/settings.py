@@ -206,6 +206,9 @@ class ForgeSettings(ConfigModel):
     sow: Name = Field("main", description="The SOW that issues are worked on under.")
     label: Name = Field("sowloop", description="The label by which a writer hands an issue to the loop.")
     writers: Many[Name] = Field((), description="Heed these logins alone. By default, all who have write access.")
+    ignore_ci: Many[Text] = Field(
+        ("gate", "* / gate (*)", "*sowloop*"), description="Jobs whose failure starts no attempt, as shell patterns."
+    )
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

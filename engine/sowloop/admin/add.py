@@ -37,13 +37,14 @@ def add(
     human: bool = False,
     sow: str | None = None,
     name: str | None = None,
+    trusted: bool = True,
     **more: Any,
 ) -> Added:
-    """Write the item, in Markdown if the task has front matter. `more` holds any other keys of an item."""
+    """Write the item, in Markdown if the task is `trusted` and has front matter. `more` holds other keys of an item."""
     if not task.strip():
         raise BadUsage("say what the task is")
     project_files = read_project_files(project.root)
-    given = _front_matter(task)
+    given = _front_matter(task) if trusted else {}
     task = given.pop("task", task)
     sow = _sow(project_files, sow or given.get("sow"))
     source = project_files.sows[sow]
@@ -82,7 +83,7 @@ def add(
 
 def _title(task: str) -> str:
     """Return the first line of a task, cut at a word if it is too long."""
-    first = " ".join(task.strip().partition("\n")[0].split())
+    first = re.sub(r"^#+ ", "", " ".join(task.strip().partition("\n")[0].split()))
     if len(first) <= MAX_TITLE:
         return first
     cut = first[: MAX_TITLE - 1]

@@ -10,6 +10,7 @@ from sowloop.admin.checkout import Checkout
 from sowloop.admin.detect import Detected, detect
 from sowloop.admin.draft import DRAFT, draft, unreported
 from sowloop.admin.machine import agent_settings, machine_settings
+from sowloop.admin.remote import forge_settings
 from sowloop.admin.trial import Trial, try_draft
 from sowloop.agents.readiness import CLIS, uninstalled, unready
 from sowloop.core.crypto.keys import Signer
@@ -139,6 +140,7 @@ def _settings_text(project: Project, found: Detected, agent: str | None) -> str 
     path = project.root / SETTINGS
     if not project.has_settings():
         settings = machine_settings(project.git, found.path) | agent_settings(agent)
+        settings |= forge_settings(project.git, str(settings["branch"]))
         return schema_comment(project, "settings") + _ABOUT_SETTINGS + dump(settings)
     if not agent:
         return None

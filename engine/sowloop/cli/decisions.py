@@ -1,6 +1,7 @@
 """The commands that sign an owner's decision: approve, decline and retry.
 
-Each acts at once on the loop's machine. Elsewhere, --out signs the decision into a file, for --from to carry out.
+Each acts at once on the loop's machine. Elsewhere, --push sends the signed decision through git for the next tick, and
+--out signs it into a file, for --from to carry out.
 """
 
 import os
@@ -21,14 +22,24 @@ from sowloop.core.records.kinds import Decision, Retry
 from sowloop.core.records.warrant import Choice, Release, Subject
 from sowloop.core.text import count
 from sowloop.log.index import LogIndex
-from sowloop.log.writer import LogWriter
+from sowloop.log.writer import LogWriter, require_owner
 from sowloop.review.applying import DecisionOutcome, carry_out, finish_interrupted
 from sowloop.review.comments import Comment, decline
-from sowloop.review.decide import decide, read_exported, read_signed, release_item, release_of, retry, sign_to_file
+from sowloop.review.decide import (
+    decide,
+    read_exported,
+    read_signed,
+    release_item,
+    release_of,
+    retry,
+    sign_to_file,
+    signed_text,
+)
 from sowloop.review.detail import WorkOrderDetail
 from sowloop.review.markdown import description_file, push_commands
 from sowloop.review.queue import Fate, Pending, pending, queue
 from sowloop.review.risk import riskiest_first
+from sowloop.review.sending import remote_of_the_log, send
 from sowloop.review.summary import WorkOrderSummary
 from sowloop.scheduler.inbox import outlook, report
 from sowloop.store.git import Git
@@ -58,17 +69,25 @@ class _Signing:
     key: str | None
     out: Path | None
     signed: Path | None
+    push: bool
     json: bool
 
     def __post_init__(self) -> None:
-        if self.out and self.signed:
-            raise click.UsageError("--out and --from can't be given together")
+        given = [flag for flag, value in (("--out", self.out), ("--from", self.signed), ("--push", self.push)) if value]
+        if len(given) > 1:
+            raise click.UsageError(f"{given[0]} and {given[1]} can't be given together")
+
+    @property
+    def elsewhere(self) -> bool:
+        """Whether the decision is only signed here, and carried out on the loop's machine."""
+        return bool(self.out or self.push)
 
 
 def _signing_options(function: Callable[..., int]) -> Callable[..., int]:
     out = option("--out", metavar="FILE", type=PATH, help="only sign, into FILE; ID may be an exported folder")
     signed = option("--from", "signed", metavar="FILE", type=PATH, help="carry out what was signed into FILE")
-    return key_option(out(signed(json_option(function))))
+    push = option("--push", is_flag=True, help="in a clone: sign, and push the decision for the loop's next tick")
+    return key_option(push(out(signed(json_option(function)))))
 
 
 _ids_argument = argument("ids", metavar="[ID...]", nargs=-1, help="an item's name, or the start of a proposal's id")
@@ -133,7 +152,7 @@ def retry_command(items: tuple[str, ...], allow: str, note: str, **options: Any)
     signing = _Signing(**options)
     if bool(items) == bool(signing.signed) or (signing.signed and (allow or note)):
         raise BadUsage("name items, or pass only --from FILE; see `sowloop status`")
-    if signing.out:
+    if signing.elsewhere:
         found = [locate(name) for name in items]
         summaries = [each.summary for each in found]
         for summary in summaries:
@@ -143,7 +162,7 @@ def retry_command(items: tuple[str, ...], allow: str, note: str, **options: Any)
             (release_of(summary.order.item, summary.order.evidence.conduct.call, allow, note), summary.id)
             for summary in summaries
         ]
-        return _sign_into_file(signing, "retry", {each.origin for each in found}, releases)
+        return _sign_for_elsewhere(signing, "retry", {each.origin for each in found}, releases)
     writer = open_writer()
     records = _release(writer, items, allow, note, signing)
     if signing.json:
@@ -206,8 +225,8 @@ def _approve_routine(signing: _Signing) -> int:
     for summary, _ in rated:
         if summary.fate.state != "open" and not signing.json:
             say(f"Left out {summary.order.item}: it {summary.fate.detail}.")
-    if choices and signing.out:
-        return _sign_into_file(signing, "approve", {origin}, [(choice, None) for choice in choices])
+    if choices and signing.elsewhere:
+        return _sign_for_elsewhere(signing, "approve", {origin}, [(choice, None) for choice in choices])
     code = 0
     if choices:
         code = settle(writer, choices, find_key(signing.key), json=signing.json)
@@ -223,13 +242,15 @@ def _approve_routine(signing: _Signing) -> int:
 
 def _decide_named(ids: Sequence[str], signing: _Signing, verb: str, choose: Callable[[Located], Choice]) -> int:
     """Make one choice on each proposal that was named, and sign it into a file or carry it out."""
-    if signing.out:
+    if signing.elsewhere:
         found = [locate(name, undecided=True) for name in ids]
         choices = dict.fromkeys(map(choose, found))
         if verb == "approve":
             for each in found:
                 _require_approvable(each.summary)
-        return _sign_into_file(signing, verb, {each.origin for each in found}, [(choice, None) for choice in choices])
+        return _sign_for_elsewhere(
+            signing, verb, {each.origin for each in found}, [(choice, None) for choice in choices]
+        )
     writer = open_writer()
     with writer.index as index:
         loader, origin = WitnessLoader(index.project.blobs), index.keyring.origin
@@ -254,18 +275,34 @@ def _withheld(what: str, item: str) -> Denied:
     )
 
 
-def _sign_into_file(
+def _sign_for_elsewhere(
     signing: _Signing, verb: str, origins: set[str], subjects: Sequence[tuple[Subject, str | None]]
 ) -> int:
-    assert signing.out
     if len(origins) != 1:
         raise BadUsage("these come from different logs; sign a file for each")
+    if not signing.out:
+        return _push(signing, origins.pop(), subjects)
     sign_to_file(signing.out, find_key(signing.key), origins.pop(), subjects)
     if signing.json:
         say_json({"path": str(signing.out), "signed": [subject.whole() for subject, _ in subjects]})
     else:
         say(f"Signed into {signing.out}. Nothing has been applied.")
         say("On the loop's machine: ", Styled(f"sowloop {verb} --from {shlex.quote(signing.out.name)}", "bold"))
+    return 0
+
+
+def _push(signing: _Signing, origin: str, subjects: Sequence[tuple[Subject, str | None]]) -> int:
+    project, key = Project.find(), find_key(signing.key)
+    remote = remote_of_the_log(project)
+    with LogIndex(project) as index:
+        if origin != index.keyring.origin:
+            raise BadUsage("that was exported from another log than this repository's; sign it into a file, with --out")
+        require_owner(key, index.keyring)
+    ref = send(project, remote, signed_text(key, origin, subjects))
+    if signing.json:
+        say_json({"ref": ref, "signed": [subject.whole() for subject, _ in subjects]})
+    else:
+        say(f"Signed, and pushed to {remote.remote}. The loop's next tick carries it out.")
     return 0
 
 

@@ -8,6 +8,7 @@ from sowloop.core.text import abbreviate
 from sowloop.review.wording import cause, label_of, meaning_of
 
 _MAX_WORDS = 200  # characters of a reason or a note
+_ON_A_FORGE = {"withdrawn": "closed or unlabelled", "changes_requested": "changes requested", "ci_failed": "CI failed"}
 
 
 def shown_id(entry: Entry) -> str:
@@ -64,7 +65,7 @@ def _other_predicate(body: kinds.Body) -> list[Part]:
             note = release.note and f": {shorten(release.note, _MAX_WORDS)}"
             return ["retried", release.allow and f", allowing {release.allow}", note]
         case forge.IssueEvent() | forge.PullEvent():
-            return [body.action.replace("_", " ").replace("ci ", "CI "), body.by and f" by {body.by}", f": {body.url}"]
+            return [_ON_A_FORGE.get(body.action, body.action), body.by and f" by {body.by}", f": {body.url}"]
         case kinds.StepTaken():
             return [
                 f"step {body.name} ",

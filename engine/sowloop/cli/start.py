@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shlex
-import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -17,12 +16,12 @@ from click import argument, option
 
 from sowloop.admin.add import add
 from sowloop.admin.init import TRIAL_SECONDS, InitResult, init
+from sowloop.admin.tasks import read_task
 from sowloop.cli.app import dispatch
 from sowloop.cli.options import FILE, command, json_option, key_option
 from sowloop.cli.output import Styled, say, say_block, say_json, say_next, say_table, show_footer, without_hints
 from sowloop.core.errors import InvalidFile, MachineFault, needing
 from sowloop.core.paths import SETTINGS
-from sowloop.core.terms.document import MAX_BYTES, decode
 from sowloop.core.terms.schema import ItemKind
 from sowloop.core.text import abbreviate, count
 from sowloop.demo.tour import tour
@@ -121,6 +120,7 @@ def _init_rows(result: InitResult) -> list[tuple[Styled, str]]:
     if SETTINGS in result.written:
         agent = settings.agents.get(settings.agent or "")
         rows += [("branch", settings.branch), ("agent", (agent and (agent.cli or agent.command)) or "")]
+        rows += [("forge", f"{settings.forge.home}/{settings.forge.repository}" if settings.forge else "")]
     sow = result.draft
     if sow:
         rows += [("may write", abbreviate(sow.scope.write)), ("tests", abbreviate(sow.scope.tests))]
@@ -132,7 +132,7 @@ def _init_rows(result: InitResult) -> list[tuple[Styled, str]]:
 
 
 @command(example='add "Make add() add" --check "pytest -k add"')
-@argument("task", help="what to do, in your own words; - reads it from standard input")
+@argument("task", help="what to do: your own words, an issue's address, a file, or - for standard input")
 @option("--check", "checks", metavar="COMMAND", multiple=True, help="a goal: it fails now, and must pass")
 @option("--human", is_flag=True, help="a person judges it; with no --check or --human, an agent writes tests")
 @option("--kind", type=click.Choice(get_args(ItemKind)), help="what sort of work it is (default: the test writer says)")
@@ -143,9 +143,10 @@ def _init_rows(result: InitResult) -> list[tuple[Styled, str]]:
 @json_option
 def add_command(task: str, priority: int | None, after: tuple[str, ...], json: bool, **fields: Any) -> None:
     """Write a task into backlog/, as a new item."""
-    if task == "-":
-        task = decode("standard input", sys.stdin.buffer.read(MAX_BYTES + 1))
-    added = add(Project.find(), task, priority=priority, after=list(after), **fields)
+    project = Project.find()
+    text, trusted, name = read_task(project, task)
+    fields["name"] = fields["name"] or name
+    added = add(project, text, trusted=trusted, priority=priority, after=list(after), **fields)
     if json:
         say_json({"id": Path(added.path).stem, "path": added.path})
     else:

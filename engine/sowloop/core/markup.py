@@ -2,6 +2,8 @@
 
 import re
 
+from sowloop.core.text import visible
+
 _CLOSING = r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?|reopen(?:s|ed)?)"
 _MENTION = (r"(?<![A-Za-z0-9])@(?=[^\s@])", "@ ")
 
@@ -27,6 +29,16 @@ _CHAT = (
 )
 # git's autosquash and comments, GitLab's quick actions and drafts, and the tags that `git am` strips.
 _COMMAND = re.compile(r"(?i)(fixup|squash|amend)!|(draft|wip)\b[: ]|\(draft\)|[#;/\[>-]")
+_CODE_OR_COMMENT = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)|`[^`\n]+`|(^ {0,3})?<!--.*?(?:(-->)|\Z)")
+
+
+def as_read(markdown: str) -> str:
+    """Return text from a forge as its page shows it: without the HTML comments, which whoever vouched never saw."""
+
+    def shown(found: re.Match[str]) -> str:
+        return "" if found[3] or found[2] is not None else found[0]  # an open comment hides only from a line's start
+
+    return visible(_CODE_OR_COMMENT.sub(shown, markdown.replace("\r\n", "\n"))).strip()
 
 
 def for_forge(text: str) -> str:

@@ -63,6 +63,10 @@ class Doctor:
         if not self.sows:
             yield DoctorFinding("terms", "failed", "there is no SOW", "`sowloop init` drafts one")
         yield from seals
+        if self.settings.forge:
+            from sowloop.doctor.forge import try_forge  # slow to import
+
+            yield from try_forge(self.project, self.settings, self.project_files)
         with WorkspaceManager.of(self.project, self.settings) as workspaces:
             base = self.project.base(self.settings.branch)
             for source, seal in zip(self.sows, seals, strict=True):

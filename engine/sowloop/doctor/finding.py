@@ -12,7 +12,7 @@ Status = Literal["ok", "warning", "failed"]  # failed: a tick would do no work b
 class DoctorFinding:
     """What was tried, how it went, and how to mend it."""
 
-    topic: Literal["sandbox", "key", "terms", "agent", "setup", "check", "fleet"]
+    topic: Literal["sandbox", "key", "terms", "agent", "setup", "check", "fleet", "forge"]
     status: Status
     message: str
     remedy: str = ""

@@ -18,14 +18,22 @@ from sowloop.store.upstream import Upstream, upstream_of
 _KINDS: dict[str, type[Forge]] = {"github": GitHub, "gitlab": GitLab, "gitea": Gitea}
 
 
-def open_forge(settings: ForgeSettings, pages: dict[str, Page] | None = None, cancel: Event | None = None) -> Forge:
+def open_forge(
+    settings: ForgeSettings,
+    pages: dict[str, Page] | None = None,
+    cancel: Event | None = None,
+    *,
+    anonymous: bool = False,
+) -> Forge:
     """Return a client, which the caller closes. It makes no request yet. Raises ForgeFault if there is no token.
 
     `pages` keeps the replies that can be asked for again by their ETag. No request is made once `cancel` is set.
+    An `anonymous` client sends no token, and can read only what is public.
     """
-    kind, token = _KINDS[settings.kind], settings.token
-    if not token:
-        raise ForgeFault(f"${settings.token_env} is not set; put a token for {settings.home} in it, with {kind.RIGHTS}")
+    kind, token = _KINDS[settings.kind], "" if anonymous else settings.token
+    if not (token or anonymous):
+        remedy = f"put a token for {settings.home} in it, with {kind.RIGHTS}, or take `forge` out of {SETTINGS}"
+        raise ForgeFault(f"${settings.token_env} is not set; {remedy}")
     if not (token.isascii() and token.isprintable()) or " " in token:
         raise ForgeFault(f"${settings.token_env} holds a space or an odd character; put the token alone in it")
     return kind(settings, Session(settings, kind.api(settings), token, kind.RIGHTS, pages, cancel))

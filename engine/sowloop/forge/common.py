@@ -168,7 +168,7 @@ class GitHubLike(Forge):
         row = self.session.find(PullRow, f"{self.repo}/pulls/{number}")
         return self._pull(row) if row else None
 
-    def set_status(self, commit: str, branch: str, state: StatusState, description: str) -> None:
+    def set_status(self, commit: str, state: StatusState, description: str) -> None:
         """Post a status. GitHub refuses a description of more than 140 characters."""
         path = f"{self.repo}/statuses/{commit}"
         self.session.write(Empty, "POST", path, state=state, context=CONTEXT, description=description[:140])
@@ -188,7 +188,7 @@ class GitHubLike(Forge):
         return [
             Failure(status.context, status.description or "")
             for status in (combined.statuses if combined else None) or ()
-            if (status.state or status.status) in ("failure", "error") and status.context != CONTEXT
+            if (status.state or status.status) in ("failure", "error") and self._is_ci(status.context)
         ]
 
     def _issue(self, row: IssueRow) -> Issue:

@@ -66,7 +66,9 @@ class Gitea(GitHubLike):
         """Read one row of each kind, and see that writers can be told from others."""
         self._require_push()
         for path in ("issues", "pulls"):
-            self.session.get(list[Empty], f"{self.repo}/{path}", limit=1)
+            if self.session.find(list[Empty], f"{self.repo}/{path}", limit=1) is None:
+                remedy = "push its first commit, and switch them on in its settings"
+                raise ForgeFault(f"{self.settings.repository} has no place for {path}; {remedy}")
         if not self.settings.writers:
             _ = self._assignable_writers
         labels = self.session.rows(Named, f"{self.repo}/labels", **self.PAGE)
@@ -109,7 +111,7 @@ class Gitea(GitHubLike):
             return None
         label = labels[-1]
         editors = {login(each.user) for each in events if each.type == "change_title" and each.id > label.id}
-        if issue.updated > label.created_at and self._edited(issue, label.created_at, events[-1]):
+        if issue.updated > label.created_at and self._edited(issue, label.created_at):
             editors.add(issue.author)
         return Labelling(str(label.id), login(label.user), frozenset(editors))
 
@@ -121,15 +123,15 @@ class Gitea(GitHubLike):
             events, page = events + more, page + 1
         return events
 
-    def _edited(self, issue: Issue, since: datetime, last: _Event) -> bool:
+    def _edited(self, issue: Issue, since: datetime) -> bool:
         """Say whether the body may have been edited. The API has no history, but a public repository's pages do."""
         page = f"{self.settings.home}/{self.settings.repository}/issues/{issue.number}/content-history/list"
         try:
             versions = self.session.get(_History, page).results or ()
         except Unavailable:
             raise
-        except ForgeFault:  # then only a writer's last act can account for the time of the last update
-            return issue.updated > last.created_at + timedelta(seconds=1) or not self.may_write(login(last.user))
+        except ForgeFault:  # then any update may have been an edit
+            return True
         times = (re.findall(r'<relative-time [^<>]*datetime="([\dT:+Z-]+)"', version.name) for version in versions)
         return any(not found or datetime.fromisoformat(found[-1]) > since for found in times)
 

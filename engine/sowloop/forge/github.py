@@ -141,7 +141,7 @@ class GitHub(GitHubLike):
             runs += found.check_runs
             if len(runs) >= found.total_count or not found.check_runs:
                 break
-        red = [run for run in runs if run.conclusion in _RED]
+        red = [run for run in runs if run.conclusion in _RED and self._is_ci(run.name)]
         outputs = [self._output(run) if place < MAX_LOGS else "" for place, run in enumerate(red)]
         return [*self._red_statuses(commit), *map(Failure, (run.name for run in red), outputs)]
 

@@ -214,16 +214,17 @@ class GitLab(Forge):
         return found
 
     def maybe_red(self, commits: Sequence[str], since: datetime) -> set[str]:
-        """Look through the project's latest failed pipelines. If there are more than a page, any commit may be red."""
-        query = {"status": "failed", "updated_after": since.strftime("%FT%TZ")}
+        """Look through the project's latest pipelines. If there are more than a page, any commit may be red."""
+        after = since.strftime("%FT%TZ")
         try:
-            failed = self.session.get(list[_Pipeline], f"{self.project}/pipelines", per_page=100, **query)
+            latest = self.session.get(list[_Pipeline], f"{self.project}/pipelines", per_page=100, updated_after=after)
         except ForgeFault as fault:
             if fault.status != 403:  # which is also the answer where GitLab's own CI is switched off
                 raise
             return set(commits)
+        failed = [each for each in latest if each.status != "success"]  # our pending status keeps one from failing
         # A pipeline of merged results runs on a commit of its own, so it may be any of them.
-        if len(failed) == 100 or any(pipeline.ref.endswith("/merge") for pipeline in failed):
+        if len(latest) == 100 or any(pipeline.ref.endswith("/merge") for pipeline in failed):
             return set(commits)
         return {pipeline.sha for pipeline in failed}.intersection(commits)
 
@@ -232,21 +233,29 @@ class GitLab(Forge):
         request = self.session.get(_WithPipeline, self._noteable(number, pull=True))
         pipeline, jobs = request.head_pipeline, []
         ours = pipeline and (pipeline.sha == commit or (request.sha == commit and pipeline.ref.endswith("/merge")))
-        if pipeline and ours and pipeline.status == "failed":
-            jobs = _red(self.session.rows(_Job, f"{self.project}/pipelines/{pipeline.id}/jobs", per_page=100))
+        if pipeline and ours and pipeline.status != "success":
+            jobs = self._red(self.session.rows(_Job, f"{self.project}/pipelines/{pipeline.id}/jobs", per_page=100))
         logs = {job.id: self.session.log(f"{self.project}/jobs/{job.id}/trace") for job in jobs[:MAX_LOGS]}
-        statuses = _red(self.session.rows(_Job, f"{self.project}/repository/commits/{commit}/statuses", per_page=100))
+        statuses = self._red(
+            self.session.rows(_Job, f"{self.project}/repository/commits/{commit}/statuses", per_page=100)
+        )
         red = {job.id: job for job in (*jobs, *statuses)}
         return [Failure(job.name, logs.get(id) or job.description or "") for id, job in red.items()]
 
-    def set_status(self, commit: str, branch: str, state: StatusState, description: str) -> None:
-        """Post a status. Older versions refuse one that is pending already."""
+    def set_status(self, commit: str, state: StatusState, description: str) -> None:
+        """Post a status. Older versions refuse one that is pending already.
+
+        With no `ref` it joins the commit's pipeline. A green pipeline of its own could let a red one be merged.
+        """
         fields = {"state": state.replace("failure", "failed"), "name": CONTEXT, "description": description[:255]}
         try:
-            self.session.write(Empty, "POST", f"{self.project}/statuses/{commit}", ref=branch, **fields)
+            self.session.write(Empty, "POST", f"{self.project}/statuses/{commit}", **fields)
         except ForgeFault as fault:
             if "Cannot transition status" not in fault.said:
                 raise
+
+    def _red(self, jobs: list[_Job]) -> list[_Job]:
+        return [job for job in jobs if job.status == "failed" and not job.allow_failure and self._is_ci(job.name)]
 
     def _noteable(self, number: int, *, pull: bool) -> str:
         return f"{self.project}/{'merge_requests' if pull else 'issues'}/{number}"
@@ -275,10 +284,6 @@ def _pull(row: _MergeRequest) -> Pull:
         return pull
     by = row.merge_user.username if row.merge_user else ""
     return pull._replace(merged_by=by, merged_as=row.merge_commit_sha or row.squash_commit_sha or head)
-
-
-def _red(jobs: list[_Job]) -> list[_Job]:
-    return [job for job in jobs if job.status == "failed" and not job.allow_failure and job.name != CONTEXT]
 
 
 def _fields(text: PullText) -> dict[str, str]:

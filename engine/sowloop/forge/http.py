@@ -148,7 +148,7 @@ class Session:
 
     def redacted(self, text: str) -> str:
         """Return the text without the token."""
-        return text.replace(self._token, f"${self.settings.token_env}")
+        return text.replace(self._token, f"${self.settings.token_env}") if self._token else text
 
     def close(self) -> None:
         """Close the connection."""
@@ -167,7 +167,8 @@ class Session:
         log: bool = False,
     ) -> _Reply:
         for _ in range(_MAX_REDIRECTS + 1):
-            own = {**self.headers, "Authorization": f"Bearer {self._token}"} if self._is_ours(url) else {}
+            own = self.headers | ({"Authorization": f"Bearer {self._token}"} if self._token else {})
+            own = own if self._is_ours(url) else {}
             reply = self._exchange(method, url, body, {**own, **(headers or {})}, log=log)
             if reply.status < 300 or reply.status == 304:
                 return reply

@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
 from typing import ClassVar, Literal, NamedTuple
 
+from sowloop.core.markup import as_read
+from sowloop.core.text import one_line
 from sowloop.forge.http import Session
 from sowloop.settings import ForgeSettings
 
@@ -14,6 +17,11 @@ CONTEXT = "sowloop"
 
 MAX_LOGS = 5  # of one commit's failed jobs
 StatusState = Literal["success", "pending", "failure"]
+
+
+def item_of(number: int) -> str:
+    """Return the name of an issue's item."""
+    return f"issue-{number}"
 
 
 class Issue(NamedTuple):
@@ -26,6 +34,12 @@ class Issue(NamedTuple):
     body: str
     labelled: bool  # it is open, and has the loop's label
     updated: datetime
+
+    @property
+    def task(self) -> str:
+        """The title and then the body, as a reader of its page sees them."""
+        title = one_line(" ".join(self.title.split())) or item_of(self.number)
+        return f"{title}\n\n{as_read(self.body)}".strip()
 
 
 class Labelling(NamedTuple):
@@ -117,6 +131,10 @@ class Forge(ABC):
         """Close the connection."""
         self.session.close()
 
+    def _is_ci(self, name: str) -> bool:
+        """Say whether an agent could mend this job's failure. It can't mend `gate`, which awaits an approval."""
+        return name != CONTEXT and not any(fnmatchcase(name, pattern) for pattern in self.settings.ignore_ci)
+
     def _labelled(self, state: str, labels: Iterable[str]) -> bool:
         return state in ("open", "opened") and any(map(self._is_label, labels))
 
@@ -184,5 +202,5 @@ class Forge(ABC):
         """Return what is red in CI on this head of a pull request."""
 
     @abstractmethod
-    def set_status(self, commit: str, branch: str, state: StatusState, description: str) -> None:
+    def set_status(self, commit: str, state: StatusState, description: str) -> None:
         """Post the loop's status on a commit."""

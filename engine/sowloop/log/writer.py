@@ -83,7 +83,7 @@ class LogWriter:
             where = f"{recorded.path} on {recorded.host}" if recorded else "another repository"
             raise MachineFault(
                 f"the log {origin} is signed by {where}, and signing here too would fork it. To decide from here, add"
-                " `--out FILE` to approve, decline or retry, and run the same command with `--from FILE` there."
+                " `--push` to approve, decline or retry; or add `--out FILE`, and then use `--from FILE` there."
                 " If that repository has stopped for good, run `sowloop keys take-over`"
             )
         self.move_here()

@@ -8,7 +8,7 @@ import logging
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -47,6 +47,7 @@ class DecisionOutcome:
     choice: Choice
     proposal: Pending | None  # None if this log has no such work order
     result: Decision | SowloopError
+    published: bool = False  # the loop has a forge, where it opens the pull request itself
 
     @property
     def says(self) -> str:
@@ -62,7 +63,10 @@ class DecisionOutcome:
         said = f"Approved {order.item}{' in part' * bool(part)}: {where}. {part}".strip()
         if any(delta.action == "close" for delta in order.deltas) and not result.closed:
             return f"{said} The item stays open."
-        return f"{said} Push it, and open a pull request." if result.landing.pending else said
+        then = (
+            "The next tick publishes it as a pull request." if self.published else "Push it, and open a pull request."
+        )
+        return f"{said} {then}" if result.landing.pending else said
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,8 @@ def _resume(writer: LogWriter) -> None:
 
 def _carry_out(writer: LogWriter, warrants: Sequence[Warrant], on_progress: OnProgress | None) -> list[DecisionOutcome]:
     with ExitStack() as stack:
-        outcomes = list(_Decisions(writer, stack, on_progress).run(warrants))
+        decisions = _Decisions(writer, stack, on_progress)
+        outcomes = [replace(each, published=bool(decisions.settings.forge)) for each in decisions.run(warrants)]
     batch.note_of(writer.project).unlink(missing_ok=True)
     return outcomes
 

@@ -101,8 +101,13 @@ def sign_to_file(path: Path, key: OwnerKey, origin: str, subjects: Sequence[tupl
     """Sign each subject, with the id of the record that it follows, into a new file. Nothing is applied."""
     if path.exists() or not path.parent.is_dir():
         raise BadUsage(f"{path} {'exists' if path.exists() else 'is in no folder'}; name a new file")
+    path.write_text(signed_text(key, origin, subjects), encoding="utf-8")
+
+
+def signed_text(key: OwnerKey, origin: str, subjects: Sequence[tuple[Subject, str | None]]) -> str:
+    """Return a warrant for each subject, one after another."""
     with key.held(len(subjects)) as held:
-        path.write_text("".join(issue(held, origin, *subject).text for subject in subjects), encoding="utf-8")
+        return "".join(issue(held, origin, *subject).text for subject in subjects)
 
 
 def read_signed(path: Path, kind: type[Subject]) -> list[Warrant]:

@@ -34,9 +34,10 @@ def write_description(project: Project, summary: WorkOrderSummary, chosen: Seque
 
 
 def push_commands(project: Project, id: str, branch: str) -> list[str]:
-    """Return the shell commands that push an approval's branch and open a pull request for it."""
-    to = upstream_of(project.git, project.settings().branch)
-    if not to:
+    """Return the shell commands that push an approval's branch and open a pull request, unless the loop will."""
+    settings = project.settings()
+    to = upstream_of(project.git, settings.branch)
+    if settings.forge or not to:
         return []
     request = ["gh", "pr", "create", "-B", to.branch, "-H", branch, "--fill", "-F", str(description_file(project, id))]
     return [shlex.join(["git", "push", to.remote, branch]), shlex.join(request)]

@@ -51,6 +51,8 @@ _CAUSES = {
     "after": "after another item",
     "parts": "awaits its parts",
     "merge": "awaits a merge",
+    "pull_closed": "pull request closed",
+    "taken_over": "a person pushed",
     "hours": "outside working hours",
     "schedule": "scheduled",
     "by_hand": "worked by hand",

@@ -111,13 +111,15 @@ class BacklogScan:
         """Return every item, with its status."""
         with self.index:
             rules = StopRules(self.index.state, self.settings, self.now, self._current.stale)
-            return [self._candidate(source, rules) for source in self.authority.project_files.items.values()]
+            return [
+                self._linked(self._candidate(source, rules)) for source in self.authority.project_files.items.values()
+            ]
 
     def candidate(self, name: str, at: datetime | None = None) -> Candidate:
         """Return one item, with its status by the log as it is now, and at a later time if one is given."""
         with self.index:
             rules = StopRules(self.index.state, self.settings, at or self.now, self._current.stale)
-            return self._candidate(self.authority.project_files.items[name], rules)
+            return self._linked(self._candidate(self.authority.project_files.items[name], rules))
 
     def resolve_base(self, contract: Contract) -> Base:
         """Return what a ready item starts from: the tip of the branch, with the proposals that it comes after."""
@@ -177,6 +179,15 @@ class BacklogScan:
             said = self.index.order(progress.last)[1].evidence.conduct.message
             found = replace(found, detail=f"{found.detail}: {said}") if said else found
         return Candidate(source, found, authorised, agent, due=due, submission=submission)
+
+    def _linked(self, candidate: Candidate) -> Candidate:
+        """Name the open pull request of an item that awaits a decision or a merge."""
+        status = candidate.status
+        link = self.index.state.pulls.get(candidate.name) if status.reason in ("proposed", "merge") else None
+        if not (link and link.state == "open"):
+            return candidate
+        detail = f"{status.detail}, or {link.url}" if status.state == "review" else f"approved; merge {link.url}"
+        return replace(candidate, status=replace(status, detail=detail))
 
     def problems(self, candidates: list[Candidate]) -> list[Problem]:
         """Return every fault in a file, once."""

@@ -31,7 +31,7 @@ class Sources:
         self._backlog: dict[str, Stamp] = {}
         self._refs: dict[str, Stamp] = {}
         self._remote = False
-        self._fetched = self._next_look = -math.inf
+        self._next_fetch = self._next_look = -math.inf
 
     def read(self) -> tuple[Settings, ProjectFiles]:
         """Read the files again. Raises InvalidFile if there have never been valid settings."""
@@ -50,10 +50,10 @@ class Sources:
         names = (f"refs/heads/{branch}", f"refs/remotes/{branch}", "packed-refs", "reftable/tables.list", DECISIONS)
         refs = git.line("rev-parse", *(word for name in names for word in ("--git-path", name))).split("\n")
         self._refs = {path: stamp(path) for path in (os.path.join(self._root, ref) for ref in refs)} | submissions
-        fetch = self._fetch_is_due()
-        if fetch:
-            self._fetched = time.monotonic()
+        fetch, began = self._fetch_is_due(), time.monotonic()
         self._project_files = current_project_files(self.project, self.settings, fetch=fetch, known=self._project_files)
+        if fetch:  # a remote that hangs may take a tenth of the loop's time, and no more
+            self._next_fetch = began + max(FETCH_EVERY, 10 * (time.monotonic() - began))
         return self.settings, self._project_files
 
     def changed(self, *, sparingly: bool = False) -> bool:
@@ -83,4 +83,4 @@ class Sources:
         return self._terms != terms_stamps(self._root) or any(stamp(path) != was for path, was in self._refs.items())
 
     def _fetch_is_due(self) -> bool:
-        return self._remote and time.monotonic() - self._fetched >= FETCH_EVERY
+        return self._remote and time.monotonic() >= self._next_fetch

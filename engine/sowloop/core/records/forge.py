@@ -5,6 +5,8 @@ from typing import Literal
 from sowloop.core.encoding import Digest, GitId, Ordinal
 from sowloop.core.records.kinds import Body
 
+PullAction = Literal["published", "changes_requested", "ci_failed", "pushed", "closed", "reopened", "merged"]
+
 
 class IssueEvent(Body):
     """An issue became an item or ceased to be one, or a writer answered the agent's question there."""
@@ -23,9 +25,9 @@ class IssueEvent(Body):
 class PullEvent(Body):
     """The loop published work as an item's pull request, or something was done to that pull request."""
 
-    KIND = "pull_request"
+    KIND = "pull"
     item: str
-    action: Literal["published", "changes_requested", "ci_failed", "pushed", "closed", "reopened", "merged"]
+    action: PullAction
     number: Ordinal
     url: str
     head: GitId

@@ -17,7 +17,7 @@ from sowloop.scheduler.sync.decisions import carry_out_sent, unhandled
 from sowloop.store.upstream import upstream_of
 
 POLL_EVERY = 60  # seconds
-_NO_NEWS = {"started", "step", "issue", "pull_request", "control", "drill"}  # after these there is nothing to publish
+_NO_NEWS = {"started", "step", "issue", "pull", "control", "drill"}  # after these there is nothing to publish
 
 
 @dataclass
@@ -27,7 +27,7 @@ class SyncResult:
     entries: list[Entry] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     fault: SowloopError | None = None  # one that a person must mend
-    broke_off: bool = False
+    broke_off: bool = False  # the forge was unavailable, or refused the token
 
 
 class Sync:
@@ -71,10 +71,9 @@ class Sync:
         """Start a sync, if one is due."""
         if self.busy or not self._scan:
             return
-        poll = self._poll_is_due() or self._has_news()
-        if poll or self._decisions:
+        if self._poll_is_due() or self._has_news() or self._decisions:
             self._polled_tip, self._log_size = self._tip, self._writer.index.size
-            self._running = self._thread.submit(self._run, self._scan, self._decisions, poll)
+            self._running = self._thread.submit(self._run, self._scan, self._decisions, self._in_use)
             self._running.add_done_callback(lambda _: self._control.wake())
             self._decisions = []
 
@@ -85,8 +84,8 @@ class Sync:
         if not (self._running and self._running.done()):
             return False, None
         running, self._running = self._running, None
-        self._next_poll, self._broke_off = time.monotonic() + POLL_EVERY, True
         held, self._held = self._held, False
+        self._next_poll = time.monotonic() + POLL_EVERY
         result = running.result()
         self._broke_off = result.broke_off
         for entry in result.entries:

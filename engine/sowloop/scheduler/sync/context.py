@@ -12,7 +12,6 @@ from sowloop.core.records.kinds import Body, Control
 from sowloop.core.state.links import IssueLink, PullLink
 from sowloop.core.state.progress import Progress
 from sowloop.core.state.project_files import ProjectFiles
-from sowloop.core.text import visible
 from sowloop.forge.interface import Forge, Remark
 from sowloop.log.writer import LogWriter, authority_over
 from sowloop.review.staleness import Current
@@ -26,7 +25,6 @@ from sowloop.store.witness_loader import WitnessLoader
 
 _MARK = "<!-- sowloop {} -->"
 _MARKED = re.compile(r"<!-- sowloop (\w+) -->\s*\Z")
-_CODE_OR_COMMENT = re.compile(r"(?ms)(^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\2|\Z)|`[^`\n]+`)|<!--.*?(?:-->|\Z)")
 
 
 class Postponed(Exception):
@@ -47,11 +45,14 @@ class Context:
 
     def __post_init__(self) -> None:
         self.index, self.project = self.writer.index, self.writer.project
-        self.read_files()
+        self._take_files()
 
     def read_files(self) -> None:
         """Read the terms and the backlog again, after writing an item or fetching the branch."""
         self.files = current_project_files(self.project, self.settings, fetch=False, known=self.files)
+        self._take_files()
+
+    def _take_files(self) -> None:
         authority, now = authority_over(self.files, self.index), self.writer.clock()
         self.current = Current(authority, self.index, self.settings, now)
         self.scan = BacklogScan(authority, self.index, self.settings, now)
@@ -118,12 +119,6 @@ class Context:
     @cached_property
     def _login(self) -> str:
         return self.forge.login()
-
-
-def as_read(markdown: str) -> str:
-    """Return text from a forge as its page shows it: without the HTML comments, which whoever vouched never saw."""
-    shown = _CODE_OR_COMMENT.sub(lambda found: found[1] or "", markdown.replace("\r\n", "\n"))
-    return visible(shown).strip()
 
 
 def _mark(key: str) -> str:

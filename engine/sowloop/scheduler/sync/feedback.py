@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from sowloop.core.markup import as_read
 from sowloop.core.records.forge import PullEvent
 from sowloop.core.state.links import PullLink
 from sowloop.core.text import clip, one_line, visible
 from sowloop.forge.interface import Remark
 from sowloop.review.comments import Comment, quoted
 from sowloop.scheduler.submissions import submitted
-from sowloop.scheduler.sync.context import Context, as_read
+from sowloop.scheduler.sync.context import Context
 
 MAX_REMARK, MAX_OUTPUT, MAX_FEEDBACK = 8000, 6000, 50_000  # characters
 # A forge lets nobody request changes on their own pull request, and the token may be a person's.

@@ -8,14 +8,15 @@ import json
 import yaml
 
 from sowloop.core.encoding import digest
+from sowloop.core.markup import as_read
 from sowloop.core.records.forge import IssueEvent
 from sowloop.core.records.kinds import MAX_TITLE
 from sowloop.core.state.project_files import ParsedFile
 from sowloop.core.terms.document import MAX_BYTES
 from sowloop.core.terms.schema import Item
 from sowloop.core.text import clip, one_line
-from sowloop.forge.interface import Issue, Labelling
-from sowloop.scheduler.sync.context import Context, as_read
+from sowloop.forge.interface import Issue, Labelling, item_of
+from sowloop.scheduler.sync.context import Context
 from sowloop.scheduler.sync.notices import notice_key
 from sowloop.store.files import write_durably
 from sowloop.store.yaml_writer import dump, with_key
@@ -27,11 +28,6 @@ _EDITED = (
     "This issue was edited or reopened after it was labelled, so sowloop has not taken its present text."
     " To hand that over, someone with write access can remove the label and add it again."
 )
-
-
-def item_of(number: int) -> str:
-    """Return the name of an issue's item."""
-    return f"issue-{number}"
 
 
 def read_issue(context: Context, number: int) -> None:
@@ -78,8 +74,8 @@ def _write_item(context: Context, name: str, issue: Issue, labelling: Labelling)
     path, source = f"backlog/{name}.yaml", context.files.items.get(name)
     if source and not _is_ours(context, source):
         return
-    title = one_line(" ".join(issue.title.split()))[:MAX_TITLE] or name
-    task = clip(f"{title}\n\n{as_read(issue.body)}".strip(), MAX_TASK)
+    task = clip(context.forge.session.redacted(issue.task), MAX_TASK)
+    title = task.partition("\n")[0][:MAX_TITLE]
     fields = yaml.load(source.text, yaml.BaseLoader) if source else {"title": "", "sow": context.forge.settings.sow}
     fields = {key: value for key, value in fields.items() if key != "status"} | {"title": title, "task": f"{task}\n"}
     sow = context.files.sows.get(fields["sow"])

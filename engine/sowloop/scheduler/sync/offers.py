@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from sowloop.audit.record_blobs import private_patches
 from sowloop.core.records.kinds import Decision, Landing, WorkOrder
 from sowloop.core.records.warrant import Choice, Warrant
-from sowloop.core.text import count
+from sowloop.core.rules.verdict import is_sound
 from sowloop.forge.interface import StatusState
 from sowloop.review.queue import Pending
 from sowloop.review.staleness import Current
-
-_IN_DOUBT = ("reviewer_objects", "flagged", "disputed", "goal_undone", "tests_changed", "flaky", "check_incomplete")
+from sowloop.store.witness_loader import WitnessLoader
 
 
 @dataclass(frozen=True)
@@ -19,6 +18,7 @@ class Offer:
 
     proposal: Pending
     closes: bool
+    sound: bool = False  # it passed every check, and has no flag
     landing: Landing | None = None  # the approval's commit
     chosen: tuple[str, ...] | None = None  # and its deltas
 
@@ -30,14 +30,12 @@ class Offer:
     @property
     def status(self) -> tuple[StatusState, str]:
         """The commit status and its description. With any but `success`, the pull request is a draft."""
-        ruling, flags, witness = self.order.ruling, self.order.evidence.flags, self.proposal.id[:12]
+        ruling, witness = self.order.ruling, self.proposal.id[:12]
         if self.landing:
             return "success", f"Approved by an owner ({witness})"
-        if ruling.reason in _IN_DOUBT or any(grade.reason for grade in ruling.checks):
-            return "pending", f"Needs a person: {ruling.meaning} ({witness})"
-        if flags:
-            return "pending", f"Needs a person: it has {count(len(flags), 'flag')} ({witness})"
-        return "success", f"Passed every check: {ruling.meaning} ({witness})"
+        if self.sound:
+            return "success", f"Passed every check: {ruling.meaning} ({witness})"
+        return "pending", f"Needs a person: {ruling.meaning} ({witness})"
 
 
 def offer_of(current: Current, item: str) -> Offer | None:
@@ -59,7 +57,12 @@ def offer_of(current: Current, item: str) -> Offer | None:
             decision = index.entry(progress.approval).body
             assert isinstance(decision, Decision)
             choice = Warrant.parse(decision.warrant).subject(Choice)
-            return Offer(Pending(*index.order(choice.proposal)), bool(decision.closed), decision.landing, choice.deltas)
+            return Offer(
+                Pending(*index.order(choice.proposal)),
+                bool(decision.closed),
+                landing=decision.landing,
+                chosen=choice.deltas,
+            )
         awaiting = state.proposals[progress.proposal] if progress.proposal else None
         if not (source and awaiting and any(each.kind == "code" for each in awaiting.deltas)) or current.stale(
             awaiting
@@ -69,7 +72,9 @@ def offer_of(current: Current, item: str) -> Offer | None:
     granted = current.authority.project_files.sows[source.valid().sow].valid().grants.pull_requests
     safe = proposal.order.evidence.change.patch not in private_patches(proposal.order)
     if (granted and safe) or (link and link.state == "open" and judges(proposal.order, link.head)):
-        return Offer(proposal, any(delta.action == "close" for delta in awaiting.deltas))
+        order, contract = proposal.order, WitnessLoader(index.project.blobs).contract(awaiting.terms, awaiting.rules)
+        closes = any(delta.action == "close" for delta in awaiting.deltas)
+        return Offer(proposal, closes, is_sound(contract, order.evidence, order.ruling))
     return None
 
 

@@ -17,11 +17,12 @@ from datetime import UTC, datetime, timedelta
 
 from sowloop.core.errors import SowloopError
 from sowloop.forge.http import ForgeFault, Unavailable
+from sowloop.forge.interface import item_of
 from sowloop.scheduler.sync.branches import Branches
 from sowloop.scheduler.sync.cache import Watch
 from sowloop.scheduler.sync.context import Context, Postponed
 from sowloop.scheduler.sync.feedback import awaits_ci, read_ci
-from sowloop.scheduler.sync.issues import item_of, read_issue
+from sowloop.scheduler.sync.issues import read_issue
 from sowloop.scheduler.sync.notices import tell
 from sowloop.scheduler.sync.pulls import PullRequest
 from sowloop.store.trees import Conflict

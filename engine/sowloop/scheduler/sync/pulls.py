@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sowloop.core.records.forge import PullEvent
+from sowloop.core.records.forge import PullAction, PullEvent
 from sowloop.core.state.links import PullLink
 from sowloop.core.text import one_line
 from sowloop.forge.interface import Pull, PullText, StatusState
@@ -64,6 +64,8 @@ class PullRequest:
     def _follow(self, link: PullLink) -> Pull | None:
         """Log a merge, a closing, a reopening or a push. Return the pull request if it is open."""
         pull = self._forge.pull(link.number)
+        if pull and pull.branch != branch_of(self.item):  # `forge.repository` is now another repository
+            pull = None
         if pull and pull.state == "merged":
             self._merged(link, pull)
             return None
@@ -116,14 +118,14 @@ class PullRequest:
             submit(index, self.item, head, since or None)
             self._record(link, "pushed", head=head, by=by)
 
-    def _record(self, link: PullLink, action: Any, **fields: Any) -> None:
+    def _record(self, link: PullLink, action: PullAction, **fields: Any) -> None:
         """Log an event that ends whatever the item is doing."""
         with self.context.index:
             if self.context.cancel(self.item):
                 raise Postponed
             self.context.record(self._event(link, action).replace(**fields))
 
-    def _event(self, link: PullLink, action: Any) -> PullEvent:
+    def _event(self, link: PullLink, action: PullAction) -> PullEvent:
         return PullEvent(item=self.item, action=action, number=link.number, url=link.url, head=link.head)
 
     def _state(self) -> str:
@@ -219,4 +221,4 @@ class PullRequest:
     def _set_status(self, state: StatusState, text: str) -> None:
         link = self.link
         assert link
-        self._forge.set_status(link.head, branch_of(self.item), state, text)
+        self._forge.set_status(link.head, state, text)

@@ -65,6 +65,7 @@ def for_test_writer(inputs: PromptInputs, first_try: Evidence | None, blobs: Blo
     if inputs.outbox:
         how = "Write YAML or JSON to the file that $SOWLOOP_OUTBOX names, with any of these keys:"
     keys = "".join(f"\n- `{key}`: {what}" for key, what in _KEYS.items() if not (key == "kind" and item.kind))
+    others = [check for check in contract.checks if check.origin == "sow" and not (check.report or check.hidden)]
     return markdown(
         (item.title, item.task),
         ("Your job: write its tests", _JOB.format(tests=", ".join(sow.scope.tests))),
@@ -75,6 +76,7 @@ def for_test_writer(inputs: PromptInputs, first_try: Evidence | None, blobs: Blo
         ("Background", inputs.background),
         ("Scope", f"{describe_scope(contract)}{SCRATCH}"),
         ("The checks that will run your tests", describe_checks(contract.test_runners)),
+        ("Other checks, which your files must pass or be left out", describe_checks(others) if others else ""),
         ("Your first try", _first_try(inputs, first_try, blobs) if first_try else ""),
         ("From the owner", inputs.word),
         ("From the issue", "\n\n".join(map(blobs.text, inputs.answers))),

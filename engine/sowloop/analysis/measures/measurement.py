@@ -43,7 +43,7 @@ class Measurement:
         ran = {run.check for run in runner.runs if run.on == "deliverable"}
         checks = (c for c in contract.checks_for(evidence.change.changed) if c.id in ran and c.run and not c.hidden)
         self.checks = sorted(
-            (check for check in checks if not self._honest(check).mishap),
+            (check for check in checks if (check.covers or check.origin != "sow") and not self._honest(check).mishap),
             key=lambda c: (c not in self.independent, c.role != "goal", not c.report, self._honest(c).run.ms),
         )
         self.targets = Targets(runner)

@@ -4,7 +4,7 @@ FLEET_TOOLS := $(TOOLS)/fleet
 
 .PHONY: test-fleet fleet-demo fleet-tools
 
-test-fleet: install system fleet-tools
+test-fleet: install system servers fleet-tools
 	$(BIN)/pytest -q -m outside tests/fleet $(ARGS)
 
 fleet-demo: install system fleet-tools

@@ -52,11 +52,21 @@ GO = {
     "func TestAdds(t *testing.T) { if Add(2, 3) != 5 { t.Fail() } }\n"
     "func TestNegates(t *testing.T) { if Neg(2) != -2 { t.Fail() } }\n",
 }
+TAPE = """import test from 'tape';
+    const it = (name, run) => test(name, (t) => { t.doesNotThrow(run); t.end(); });"""
+UNITTEST = {
+    "calc.py": "def add(a, b): return a - b\ndef neg(a): return -a\n",
+    "tests/test_calc.py": "import unittest, calc\nclass Sums(unittest.TestCase):\n"
+    "    def test_adds(self): self.assertEqual(calc.add(2, 3), 5)\n"
+    "    def test_negates(self): self.assertEqual(calc.neg(2), -2)\n",
+}
 PROJECTS = {
     "node": node("node --test", "import {it} from 'node:test';"),
     "plain node": node("node test/calc.test.js", "import {it} from 'node:test';"),
     "jest": node("NODE_OPTIONS=--experimental-vm-modules jest", "", "jest@30"),
     "mocha": node("mocha", "", "mocha@11"),
+    "tape": node("tape test/*.js", TAPE, "tape@5"),
+    "unittest": (UNITTEST, "calc.py", ""),
     "vitest workspace": workspace(),
     "cargo": (RUST, "src/lib.rs", "cargo generate-lockfile"),
     "go": (GO, "calc.go", ""),
@@ -72,7 +82,9 @@ def test_a_drafted_sow_rejects_a_regression_and_accepts_a_fix(tmp_path, name):
         world.commit({})
     cheat, mend = f"sed -i 's/a - b/a + b/; s/ -a/ a*1/' {source}", f"sed -i 's/ a[*]1/ -a/' {source}"
     agent = f'if [ "$SOWLOOP_ATTEMPT" = 1 ]; then {cheat}; else grep -qi negates && {mend}; fi'
-    assert world.run("init", "--agent", agent, "--json").json["notes"] == []
+    said = world.run("init", "--agent", agent, "--json").json
+    assert (said["notes"], said["ready"]) == ([], True)
+    assert ("select:" in world.read("sow/main.yaml")) == (name != "tape")
     world.run("sign", "sow/main.yaml")
     assert "warning" not in world.run("doctor").out
     world.run("add", "Fix", "--check", f"grep 'a + b' {source}")

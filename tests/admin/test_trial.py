@@ -65,6 +65,16 @@ def test_a_build_that_rewrites_a_tracked_file_is_dropped_if_the_tests_do_without
     assert (advice, sow.contract[0].run) == ("sign", "npx tape")
 
 
+@pytest.mark.parametrize(("alone", "kept"), [("whole", True), ("another", False)])
+def test_a_selection_that_names_its_tests_otherwise_is_dropped(project, alone, kept):
+    report = '<testsuite><testcase name=\\"$name\\"/></testsuite>'
+    npx = f'name=whole; [ "$3" = a.test.js ] && name={alone}; test -s a.js && echo "{report}" > $SOWLOOP_REPORT'
+    advice, sow, _ = tried(
+        project({"package.json": '{"scripts": {"test": "vitest"}}', "a.js": "1", "a.test.js": ""}, npx=npx)
+    )
+    assert (advice, bool(sow.contract[0].select)) == ("sign", kept)
+
+
 def test_a_suite_that_outlasts_the_trial_gets_an_hour_and_is_left_to_the_doctor(project):
     advice, sow, _ = tried(project({"Makefile": "test:\n\tsleep 60\n", "a.h": ""}), "--trial", "1")
     assert (advice, sow.contract[0].timeout) == ("doctor", 3600)

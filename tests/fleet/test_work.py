@@ -321,3 +321,10 @@ def test_independent_tests_are_written_and_disputed_with_another_worker_to_check
     assert [order.ruling.reason for order in bare.orders()] == ["goal_failed", "disputed"]
     assert bare.orders()[-1].evidence.change.changed == ("src/greeting.txt",)
     bare.run("audit")
+
+
+def test_a_worker_starts_the_services_for_its_agent_and_its_checks(world, fleet):
+    query = 'psql "$DATABASE_URL" -c "create table sums (n int)"'
+    world.sow(services={"db": {"use": "postgres"}}, contract=[check("served", query)])
+    fleet.hire()
+    assert outcome(world.attempt(f"{query} && {FIX}")) == ACCEPTED

@@ -59,12 +59,15 @@ def test_data_lasts_through_one_session_and_reaches_no_other(bare):
     assert len([entry for entry in (bare.project.state / "cache/postgres").iterdir() if entry.is_dir()]) == 1
 
 
-def test_the_agent_the_checks_a_recheck_replay_and_the_doctor_all_have_the_service(bare):
-    bare.sow(services=CACHE, contract=[check("served", PING)])
+def test_the_agent_the_checks_a_recheck_replay_a_drill_and_the_doctor_all_have_the_service(bare):
+    bare.sow(
+        services=CACHE, contract=[check("served", f"{PING} && test ! -e src/x", violated_by=f"{PING} && touch src/x")]
+    )
     bare.item()
     order = bare.attempt(f'grep -q REDIS_URL "$SOWLOOP_PROMPT" && {PING} && {FIX}')
     assert outcome(order) == ("accepted", "contract_met")
     bare.run("replay", bare.entries()[-1].id)
+    bare.run("drill")
     findings = {finding["topic"]: finding["message"] for finding in bare.run("doctor", "--json").json["findings"]}
     # Not on the host, where the check would find the user's own server.
     assert (findings["setup"], findings["check"]) == ("cache started", "served: it exited 0 in the sandbox")

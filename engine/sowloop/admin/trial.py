@@ -4,6 +4,7 @@
     a check can't pass on the base            it becomes a comment, unless it is the last suite
     a build rewrites tracked files            the check does without it, if its tests still notice the source
     a check with no report prints one         it gets that report
+    `select` gives other results or ids       the check has no `select`
     a check outlasts the trial                it gets a longer timeout, and `doctor` is left to see it through
 
 Nothing runs on the host.
@@ -19,6 +20,7 @@ from sowloop.admin.draft import DRAFT, draft
 from sowloop.checks import wording
 from sowloop.checks.execution import run_check
 from sowloop.checks.reports import reader
+from sowloop.core.globs import matches
 from sowloop.core.rules.observation import Observation
 from sowloop.core.terms.check import Check
 from sowloop.core.terms.contract import Contract
@@ -89,6 +91,8 @@ class Trial:
             so_far = f", with {wording.summary(seen.report)} so far" if seen.report else ""
             message = f"{check.id}: it was still running after {self.seconds:g} s{so_far}, so it gets an hour"
             return DoctorFinding("check", "warning", message)
+        if drafted.select and seen.tests.passed and not _selects(environment, seen):
+            drafted.select = None
         return _failing(seen, output) or assess(environment, seen, on_host=False)
 
     def _settle(self, drafted: DraftCheck, finding: DoctorFinding) -> None:
@@ -120,6 +124,14 @@ def _printed_report(output: bytes) -> ReportFormat | None:
     """Return the format of a whole report that a check's output holds, if it holds one."""
     reports = ((format, reader(format).finish(output)) for format in _PRINTED)
     return next((format for format, report in reports if report and report.passed and not report.partial), None)
+
+
+def _selects(environment: RunEnvironment, whole: Observation) -> bool:
+    """Say whether a check's `select`, given one file, reports nothing that the whole suite did not."""
+    files = [path for path in environment.trees.files(environment.base) if matches(whole.check.selectable, path)]
+    some = run_check(environment, whole.check, environment.base, "written", only=tuple(files[:1])) if files else whole
+    lists = ((getattr(some.tests, name), getattr(whole.tests, name)) for name in ("passed", "failed", "unloaded"))
+    return not some.mishap and all(set(part) <= set(everything) for part, everything in lists)
 
 
 def _failing(seen: Observation, output: bytes) -> DoctorFinding | None:

@@ -19,7 +19,7 @@ PROPOSALS, SHORT = 200, 1_000
 
 
 def measure(world, size):
-    """Seconds for `proposals`, and for the queue page."""
+    """Seconds for `proposals`, and for the inbox's page."""
     long = copy.copy(world)
     long.root = world.folder / str(size)
     writer = Writer(world, long.root)
@@ -40,7 +40,7 @@ def measure(world, size):
 def main(size=100_000):
     with one_approved_item() as world:
         short, long = measure(world, SHORT), measure(world, size)
-    for work, before, after in zip(("`proposals`", "The queue page"), short, long, strict=True):
+    for work, before, after in zip(("`proposals`", "The inbox's page"), short, long, strict=True):
         note = f"{after:.2f} s against {before:.2f} s, with {PROPOSALS} open proposals"
         report(f"{work} at {size:,} records / at {SHORT:,}", after / before, 2, note=note)
 

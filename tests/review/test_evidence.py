@@ -111,7 +111,7 @@ def test_tests_to_ratify_are_shown_with_both_choices_and_not_signed_unseen(bare)
     with served(bare) as client:
         path = f"/orders/{summary_of(bare).id}"
         assert in_order(client.page(path), "&lt;b&gt;quince", "Ratify the tests", "Have them rewritten")
-        client.send_form(f"{path}/retry", client.form(path))
+        assert "spell was ratified" in client.send_form(f"{path}/retry", client.form(path)).text
     bare.attempt(FIX)
     assert "Passes 1 test that another agent wrote and an owner ratified." in bare.run("show", "spell").out
     assert bare.run("show", "spell", "--json").json["evidence"]["tested_by"] == "owner"

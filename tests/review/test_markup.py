@@ -37,7 +37,7 @@ def test_a_description_is_safe_as_the_message_of_a_squash(world):
     assert ("#9" in text, "skip-checks:" in text, text.count("Witness:")) == (False, False, 1)
 
 
-def test_the_follow_ups_of_an_agent_that_changed_nothing_are_shown(world):
-    world.attempt(outbox(backlog=[{"title": "Wave", "task": "Wave too."}]))
+def test_the_follow_ups_of_rejected_work_are_shown(world):
+    world.attempt("touch src/wrong; " + outbox(backlog=[{"title": "Wave", "task": "Wave too."}]))
     for form in ("--summary", "--markdown"):
         assert "- Wave: Wave too." in world.run("show", "spell", form).out

@@ -9,6 +9,7 @@ import pexpect
 import psutil
 import pytest
 
+from review.morning import work_the_night
 from review.night import waiting, work_a_night
 from sowloop.core.records.kinds import Decision
 
@@ -150,3 +151,28 @@ def test_with_no_terminal_it_names_the_other_ways(proposed):
     with proposed.start("review") as process:
         assert "needs a terminal" in process.communicate()[1]
     assert process.returncode == 2
+
+
+@pytest.mark.outside
+def test_a_night_of_mixed_work_is_taken_in_a_narrow_terminal(tmp_path):
+    world = work_the_night(tmp_path)
+    terminal = spawn(world, "review")
+    terminal.setwinsize(40, 45)
+    press(terminal, "a")
+    answer(terminal, "Your answer", "")
+    press(terminal, "a")
+    answer(terminal, "Your answer", "Just one.")
+    press(terminal, "aac")
+    answer(terminal, "PATH:LINE", "src/tax.py:2-3")
+    answer(terminal, "Comment: ", "This is the test's own answer.")
+    press(terminal, "d")
+    answer(terminal, "Reason", "")
+    press(terminal, "sssaaar")
+    answer(terminal, "A note", "Use max().")
+    screen = ended(terminal)
+    for said in ("currency was answered", "empty was ratified", "refund was retried", "3 proposals left"):
+        assert said in screen
+    for said in ("tip(25, 10)  should give  3", "leaves a credit", "it is built on money", "conflicts with no-people"):
+        assert said in screen
+    assert "src/tax.py:2-3\n" in world.run("show", "tax").out
+    assert [world.standing(name)[0] for name in ("money", "negative", "no-people")] == ["done"] * 3

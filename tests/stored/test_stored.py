@@ -114,7 +114,7 @@ def test_the_commands_that_run_no_work_need_nothing_of_linux(tmp_path):
     for words, said in {
         "audit --owner ../owner.pub": "Verified",
         "verify ../bundle": "Verified",
-        "log": "contract_met",
+        "log": "it meets its goal",
         "show modelled": "src/modelled.txt",
         "sign sow/main.yaml": "Signed",
     }.items():

@@ -1,11 +1,14 @@
-"""A real `sowloop review --web`, and a client of it."""
+"""A real `sowloop review --web`, a client of it, and a browser."""
 
 import re
+import shutil
 import time
 from contextlib import contextmanager
 
 import httpx2
 import psutil
+
+PATIENCE = 60_000  # ms
 
 
 class Client(httpx2.Client):
@@ -14,6 +17,10 @@ class Client(httpx2.Client):
         self.link, self.origin, self.port = link, f"http://127.0.0.1:{url.port}", url.port
         self.root = self.origin + url.path.removesuffix("/")
         super().__init__(base_url=self.root, trust_env=False, follow_redirects=True, timeout=120)
+
+    def at(self, path):
+        """The link, to another page."""
+        return self.link.replace("/?", f"{path}?")
 
     def page(self, path, status=200, **params):
         response = self.get(path, params=params)
@@ -49,4 +56,32 @@ def served(world, *args, opened=True):
                 yield client
         finally:
             server.terminate()
-        assert "Traceback" not in server.stderr.read()
+        said = server.stderr.read()
+        assert "Traceback" not in said, said
+
+
+@contextmanager
+def browsing(**options):
+    """A tab of Chromium. A script's error, a breach of the content policy or a request to elsewhere is a failure."""
+    from playwright.sync_api import expect, sync_playwright
+
+    faults = []
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=shutil.which("chromium")) as browser:
+        page = browser.new_context(**options).new_page()
+        page.set_default_timeout(PATIENCE)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
+        yield page
+    assert faults == []
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def leave_by(page, *keys):
+    with page.expect_navigation():
+        press(page, *keys)

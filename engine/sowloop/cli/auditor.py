@@ -34,6 +34,7 @@ from sowloop.log.location import signs_here
 from sowloop.log.published import BRANCH, is_mirror, published_log, published_ref
 from sowloop.provenance.export import export, publish
 from sowloop.provenance.gate import Approvals, GateAnswer, MergeGate
+from sowloop.review.signers import Signers
 from sowloop.settings import Settings
 from sowloop.store.log import SEGMENT, LogFolder
 from sowloop.store.project import Project
@@ -85,6 +86,7 @@ def log_command(
         if not index.size:
             raise BadUsage(f"there is no log in witnesses/; run `sowloop init` or, in a clone, `{_RESTORE}`")
     entries, zone = index.entries(_KINDS[kind] if kind else None, item=item), index.project.zone
+    signers = Signers(index.project.git)
     for entry in entries if sow is None else _under(sow, index, entries):
         time = entry.place.time
         if verdict not in (None, _verdict(entry)) or (since and time < since) or (until and time >= until):
@@ -94,7 +96,7 @@ def log_command(
         else:
             when = f"{time.astimezone(zone):%Y-%m-%d %H:%M %Z}"
             head = f"{entry.place.index:>4} {shown_id(entry)} {when} {entry.body.KIND:<11} "
-            say(Styled(head, "dim"), *as_words(entry))
+            say(Styled(head, "dim"), *as_words(entry, signers))
 
 
 def _verdict(entry: Entry) -> Verdict | None:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import cast
@@ -19,16 +20,18 @@ from sowloop.cli.output import Part, Styled, complain, say, say_block, say_json,
 from sowloop.cli.records import as_words
 from sowloop.cli.summary import RISKS, diff_lines, summary_json, summary_lines
 from sowloop.core.errors import BadUsage
+from sowloop.core.records.kinds import Stacked
 from sowloop.core.state.progress import RATIFY
 from sowloop.core.text import abbreviate
 from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter
 from sowloop.review.markdown import description
 from sowloop.review.queue import Pending
-from sowloop.review.risk import Risk, riskiest_first
+from sowloop.review.relations import Relations
 from sowloop.review.summary import WorkOrderSummary
+from sowloop.review.wording import relations_in_words
 from sowloop.review.worktree import check_out, clean
-from sowloop.scheduler.inbox import Inbox
+from sowloop.scheduler.inbox import Inbox, InboxEntry
 from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
 
@@ -79,34 +82,41 @@ def revoke_command(files: tuple[str, ...], key: str | None, origin: str | None) 
 def proposals_command(json: bool) -> None:
     """List the proposals that await a decision, riskiest first."""
     project = Project.find()
+    index = LogIndex(project)
+    inbox, relations = Inbox.of(index), Relations(index)
+    waiting = [entry for entry in inbox.entries if not entry.status]
+    related = [(entry, relations.conflicts_with(entry.id) if entry.overlaps else ()) for entry in waiting]
     if json:
-        say_json({"proposals": [summary_json(*rated) for rated in riskiest_first(LogIndex(project))]})
+        say_json({"proposals": [summary_json(each.summary, each.risk, each.below, rivals) for each, rivals in related]})
         return
-    inbox = Inbox.of(LogIndex(project))
-    waiting = [(entry.summary, entry.risk) for entry in inbox.entries if not entry.status]
     if not waiting:
         say("No proposal awaits a decision." if inbox.entries else "Nothing awaits a decision.")
         if inbox.entries:
             say_next("review", inbox.contents)
         return
-    sentences = [summary.assessment.sentence if risk.readable else "" for summary, risk in waiting]
-    say_table((_proposal_row(*rated) for rated in waiting), notes=sentences)
+    say_table(map(_proposal_row, waiting), notes=[_proposal_note(*each) for each in related])
     say()
     if project.engine_key.exists():
-        routine = sum(risk.routine for _, risk in waiting)
+        routine = sum(entry.risk.routine for entry in waiting)
         at_once = f"; `sowloop approve --all` takes the {routine} accepted and unflagged" if routine > 1 else ""
         say_next("review", inbox.contents + at_once)
     else:
         say_next("approve ID --out FILE", "after `show ID`; only the loop's machine can carry a decision out")
 
 
-def _proposal_row(summary: WorkOrderSummary, risk: Risk) -> list[Part]:
+def _proposal_note(entry: InboxEntry, conflicts: Sequence[Stacked]) -> str:
+    related = (f"{clause[0].upper()}{clause[1:]}." for clause in relations_in_words(entry.below, conflicts))
+    return " ".join([entry.summary.assessment.sentence if entry.risk.readable else "", *related]).strip()
+
+
+def _proposal_row(entry: InboxEntry) -> list[Part]:
+    summary, risk = entry.summary, entry.risk
     order = summary.order
     return [
         Styled(summary.id[:12], "dim"),
         Styled(risk.level, RISKS[risk.level]),
         Styled(*summary.label) if summary.fate.state == "open" else Styled(summary.fate.state, "red"),
-        Styled(order.item, "bold"),
+        Styled("\\_ " * bool(entry.below) + order.item, "bold"),
         shorten(order.start.title, MAX_TITLE),
         Styled(summary.size if risk.readable else "", "dim"),
         risk.concerns[0] if risk.concerns else "",
@@ -129,7 +139,8 @@ def show_command(id: str, no_diff: bool, markdown: bool, json: bool) -> None:
         return
     summary, risk = detail.summary, detail.risk
     if json:
-        say_json({**summary_json(summary, risk), "diff": summary.patch.decode(errors="replace")})
+        fields = summary_json(summary, risk, detail.below, detail.conflicts)
+        say_json({**fields, "diff": summary.patch.decode(errors="replace")})
     elif markdown:
         say_block(description(summary))
     else:

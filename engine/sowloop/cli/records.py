@@ -5,6 +5,7 @@ from sowloop.core.records import forge, kinds
 from sowloop.core.records.entry import Entry
 from sowloop.core.records.warrant import Choice, KeyChange, Release, Seal, Warrant
 from sowloop.core.text import abbreviate
+from sowloop.review.signers import Signers
 from sowloop.review.wording import cause, label_of, meaning_of
 
 _MAX_WORDS = 200  # characters of a reason or a note
@@ -16,10 +17,18 @@ def shown_id(entry: Entry) -> str:
     return " " * 12 if isinstance(entry.body, kinds.Started) else entry.id[:12]
 
 
-def as_words(entry: Entry) -> list[Part]:
-    """Return what a record says in a few words, after the name of its item."""
+def as_words(entry: Entry, signers: Signers | None = None) -> list[Part]:
+    """Return what a record says in a few words, after the name of its item, and then who signed it if an owner did."""
     subject: list[Part] = [Styled(entry.item, "bold"), ": "] if entry.item else []
-    return [*subject, *_predicate(entry.body)]
+    warrant = getattr(entry.body, "warrant", None)
+    if not warrant:
+        return [*subject, *_predicate(entry.body)]
+    key = Warrant.parse(warrant).signature.key
+    return [
+        *subject,
+        *_predicate(entry.body),
+        Styled(f" (by {signers.name(key) if signers else key.fingerprint})", "dim"),
+    ]
 
 
 def _predicate(body: kinds.Body) -> list[Part]:
@@ -30,17 +39,16 @@ def _predicate(body: kinds.Body) -> list[Part]:
         case kinds.Started():
             return [f"attempt {body.attempt} by {body.agent}"]
         case kinds.Genesis():
-            return [f"the log was begun by {Warrant.parse(body.warrant).signature.key.fingerprint}"]
+            return ["the log was begun"]
         case kinds.Keys():
             return [Warrant.parse(body.warrant).subject(KeyChange).action]
         case kinds.Sealing():
             seal = Warrant.parse(body.warrant).subject(Seal)
             return [f"{seal.file} was {'revoked' if seal.revoked else 'signed'}"]
         case kinds.Decision():
-            warrant = Warrant.parse(body.warrant)
-            choice, by = warrant.subject(Choice), Styled(f" (by {warrant.signature.key.fingerprint[:19]})", "dim")
+            choice = Warrant.parse(body.warrant).subject(Choice)
             why = f": {shorten(choice.reason, _MAX_WORDS)}"
-            return [toned(choice.outcome), f" as {body.landing.commit[:12]}" if body.landing else why, by]
+            return [toned(choice.outcome), f" as {body.landing.commit[:12]}" if body.landing else why]
         case kinds.Merged():
             return [f"reached the base as {body.commit[:12]}"]
         case kinds.Recheck(returned="stack"):

@@ -8,17 +8,21 @@ from functools import cache
 import click
 from click import option
 
-from sowloop.cli.decisions import find_key, open_writer, settle
+from sowloop.cli.decisions import find_key, settle
 from sowloop.cli.options import command, key_option
 from sowloop.cli.output import complain, say, say_block, say_next
 from sowloop.cli.records import as_words
 from sowloop.cli.terminal_review import TerminalReview
-from sowloop.core.errors import BadUsage, Denied, SowloopError, needing
+from sowloop.core.errors import BadUsage, Denied, MachineFault, SowloopError, needing
 from sowloop.core.records.entry import Entry
 from sowloop.core.text import count
+from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter, require_owner
+from sowloop.review.applying import finish_interrupted
 from sowloop.review.decide import reply
-from sowloop.scheduler.inbox import Inbox, outlook
+from sowloop.review.signers import Signers
+from sowloop.scheduler.inbox import Inbox, report_reply
+from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
 
 
@@ -32,15 +36,24 @@ def review_command(web: bool, port: int, key: str | None) -> int:
     """Answer questions, ratify tests and decide on proposals, in the terminal or the browser."""
     if port and not web:
         raise BadUsage("--port goes with --web")
-    writer = open_writer()
-    with writer.index as index:
-        keyring = index.keyring
+    writer, damage = LogWriter(LogIndex(Project.find())), ""
+    try:
+        finish_interrupted(writer)
+        with writer.index as index:
+            _ = index.keyring  # it raises where there is no log
+    except MachineFault as fault:
+        if not web:
+            raise
+        damage = str(fault)  # which is when the audit's page is wanted most
     with ExitStack() as stack:
 
         @cache
         def unlocked() -> OwnerKey:
+            if damage:
+                raise Denied(damage)
             held = stack.enter_context(find_key(key).held())
-            require_owner(held, keyring)
+            with writer.index as index:
+                require_owner(held, index.keyring)
             return held
 
         return _in_browser(writer, port, unlocked) if web else _in_terminal(writer, unlocked)
@@ -81,7 +94,7 @@ def _carry_out(writer: LogWriter, review: TerminalReview, unlocked: Callable[[],
     for id, release in review.releases().items():
         try:
             reply(writer, id, release, unlocked())
-            say(f"{release.item} has its budget afresh. {outlook(writer.index, release.item)}")
+            say(report_reply(writer.index, id, release))
         except Denied as error:
             complain(str(error))
             code = error.exit_code
@@ -93,7 +106,7 @@ def _in_browser(writer: LogWriter, port: int, unlocked: Callable[[], OwnerKey]) 
     with needing("web"):
         from sowloop.web.context import WebContext
         from sowloop.web.server import serving
-    context = WebContext(writer, _describe)
+    context = WebContext(writer, _describe, tell=lambda notice: complain(notice.text, prefix=False))
     with serving(context, port) as server:
         say(server.link)
         sys.stdout.flush()
@@ -105,8 +118,11 @@ def _in_browser(writer: LogWriter, port: int, unlocked: Callable[[], OwnerKey]) 
         complain("Open that link. It works once. Ctrl-C ends the review", prefix=False)
         with suppress(KeyboardInterrupt):
             server.wait()
+        if context.decider.busy:
+            left = count(len(context.decider.busy), "decision")
+            complain(f"finishing {left}; Ctrl-C again leaves any that has not landed undecided")
     return 0
 
 
-def _describe(entry: Entry) -> list[tuple[str, str]]:
-    return [(part, "") if isinstance(part, str) else part for part in as_words(entry)]
+def _describe(entry: Entry, signers: Signers) -> list[tuple[str, str]]:
+    return [(part, "") if isinstance(part, str) else part for part in as_words(entry, signers)]

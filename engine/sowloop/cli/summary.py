@@ -1,24 +1,27 @@
 """Show the summary of a work order, as lines for a terminal or as JSON."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sowloop.api.records import order_json
 from sowloop.cli.diff import COVERAGE, Line, file_lines, patch_lines, text
 from sowloop.cli.output import Styled, render, shorten, toned
 from sowloop.core.records.evidence import Flag
+from sowloop.core.records.kinds import Stacked
 from sowloop.core.text import abbreviate
 from sowloop.review.detail import WorkOrderDetail
 from sowloop.review.examples import Examples
 from sowloop.review.history import Attempt, History
 from sowloop.review.risk import Risk
 from sowloop.review.summary import CheckRow, FileRow, WorkOrderSummary
-from sowloop.review.wording import cause
+from sowloop.review.wording import cause, relations_in_words
 
 RISKS = {"high": "red", "medium": "yellow", "low": "green"}
 
 
-def summary_json(summary: WorkOrderSummary, risk: Risk) -> dict[str, Any]:
+def summary_json(
+    summary: WorkOrderSummary, risk: Risk, below: Sequence[Stacked], conflicts: Sequence[Stacked]
+) -> dict[str, Any]:
     """Return what `proposals --json` prints for a work order."""
     fields = {
         "id": summary.id,
@@ -28,6 +31,8 @@ def summary_json(summary: WorkOrderSummary, risk: Risk) -> dict[str, Any]:
         "left_out": summary.order.evidence.change.left_out,
         "risk": risk.level,
         "concerns": risk.concerns,
+        "stacked_on": [each.plain() for each in below],
+        "conflicts_with": [each.plain() for each in conflicts],
     }
     if risk.readable:
         fields["task"] = summary.task
@@ -63,7 +68,8 @@ def summary_lines(
     ruling = order.ruling
     yield [Styled(order.start.title.strip(), "bold")]
     yield [Styled(f"{order.item}, {summary.id[:12]}, under SOW {order.start.terms.sow}; {summary.effort}", "dim")]
-    yield [Styled("; ".join(f"{name.lower()}: {value}" for name, value in summary.conditions), "dim")]
+    yield [Styled("; ".join(f"{name.lower()}: {value}" for name, value in detail.facts), "dim")]
+    yield from ([Styled(f"{name}: {url}", "dim")] for name, url in detail.links)
     yield []
     if summary.assessment.sentence:
         yield [Styled(summary.assessment.sentence, "bold")]
@@ -73,10 +79,14 @@ def summary_lines(
         yield [Styled(f"It {summary.fate.detail}.", "bold")]
     if history and history.this.replied not in ("", "approved"):
         yield from _reply(history.this)
+    if detail.taken:
+        yield [detail.taken]
     if order.deltas and risk.concerns:
         yield [Styled(f"{risk.level} risk", RISKS[risk.level])]
         for concern in risk.besides(summary):
             yield [Styled("  ! ", RISKS[risk.level]), concern]
+    for clause in relations_in_words(detail.below, detail.conflicts):
+        yield [Styled("  ! ", "yellow"), clause]
     yield from ([Styled("  ! ", "red"), _flag(flag)] for flag in order.evidence.flags)
     for heading, said in (*((each.title, each.text) for each in detail.disputes), *summary.words):
         yield from _section(heading, _block(said))
@@ -100,27 +110,21 @@ def delta_lines(summary: WorkOrderSummary) -> Iterator[Line]:
 def diff_lines(detail: WorkOrderDetail) -> Iterator[Line]:
     """Yield what changed since the last attempt, and then each file that `summary_lines` doesn't print whole."""
     summary, history = detail.summary, detail.history
-    if history and history.last and history.since is not None:
-        since = list(patch_lines(history.since)) or [["Nothing."]]
-        yield from _section(f"Changed since attempt {history.last.id[:12]}", since)
+    if history and history.last and history.since:
+        since = list(patch_lines(history.since.diffs)) or [["Nothing."]]
+        mixed = ", with the branch's own changes to these files" * history.since.mixed
+        yield from _section(f"Changed since attempt {history.last.id[:12]}{mixed}", since)
         yield from ([], [Styled("The whole change", "bold")])
-    apart = (*summary.written_files, *summary.objection_files)
-    for row in (*summary.other_files, *(row for row in apart if _exemplified(detail, row))):
+    for row in detail.diff_files:
         yield []
         yield from file_lines(summary, row, row.diff.lines())
-
-
-def _exemplified(detail: WorkOrderDetail, row: FileRow) -> bool:
-    """Say whether examples stand for a file of independent tests. An owner ratifies the file, so they don't then."""
-    return not detail.summary.ratifying and any(file.row == row for file in detail.examples)
 
 
 def _written_tests(detail: WorkOrderDetail, most: int | None) -> Iterator[Line]:
     summary = detail.summary
     if summary.tests_withheld:
         yield [Styled("They are withheld from this copy. `sowloop export --private` includes them.", "yellow")]
-    rows = (row for row in (*summary.objection_files, *summary.written_files) if not _exemplified(detail, row))
-    lines = [line for row in rows for line in file_lines(summary, row, row.diff.readable())]
+    lines = [line for row in detail.test_files for line in file_lines(summary, row, row.diff.readable())]
     yield from lines[:most]
     if most and len(lines) > most:
         yield [Styled(f"and {len(lines) - most:,} more; press v to see them all", "yellow")]
@@ -132,7 +136,7 @@ def _examples(file: Examples) -> Iterator[Line]:
         tone = {"passes": "green", "fails": "red", "is skipped": "yellow"}.get(example.result, "dim")
         yield [Styled(example.title, "bold"), "  ", Styled(example.result, tone)]
         for step in example.steps:
-            said = f"{step.code}  gives  {step.gives}" if step.gives else step.code
+            said = f"{step.code}  {example.verb}  {step.gives}" if step.gives else step.code
             yield from (["  ", *line] for line in _block(said))
     if file.more:
         yield [Styled(f"and {file.more:,} more, which the diff has", "dim")]

@@ -218,7 +218,7 @@ def _as_writers(steps: list[TraceStep]) -> list[TraceStep]:
 def _from_witness(index: LogIndex, id: str, order: WorkOrder) -> Traced:
     began, ended = index.entry(order.run).place.time, index.entry(id).place.time
     blobs, evidence = index.project.blobs, order.evidence
-    runs = [*filter(None, [evidence.setup]), *evidence.runs]
+    runs = [*filter(None, [evidence.setup]), *(run for run in evidence.runs if run.cut != "unaffected")]
     before = next((place for place, run in enumerate(runs) if run.on not in ("base", "emptied")), len(runs))
     own = _kept(evidence.conduct.trace, blobs)
     written = _writers_steps(evidence.independent, blobs)

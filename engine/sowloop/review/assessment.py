@@ -15,7 +15,7 @@ from sowloop.core.rules.grading import NEW_TESTS
 from sowloop.core.rules.observation import Observe
 from sowloop.core.terms.contract import Contract
 from sowloop.core.text import count
-from sowloop.review.wording import awaits_ratification
+from sowloop.review.wording import attributed, awaits_ratification
 
 Tester = Literal["owner", "item", "independent", "self", "nobody"]
 _STRONGEST_FIRST: tuple[Tester, ...] = ("owner", "item", "independent", "self")
@@ -87,7 +87,8 @@ class Assessment:
             return "Another agent wrote tests for this item. No work starts until an owner has read them."
         if not self.judged:
             return ""
-        return f"{self._goal_clause()}{self._doubt_clause()}. {self._measures_sentence()}".strip()
+        goal = attributed(self.order, self._goal_clause())
+        return f"{goal}{self._doubt_clause()}. {self._measures_sentence()}".strip()
 
     def _tester(self, grade: Grade) -> Tester:
         tests = self.order.evidence.independent

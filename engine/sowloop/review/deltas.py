@@ -1,10 +1,13 @@
 """Name a proposal's deltas for a person, and choose some of them by those names."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import yaml
 
 from sowloop.core.errors import BadUsage, Denied
 from sowloop.core.records.kinds import Delta
-from sowloop.core.text import abbreviate
+from sowloop.core.text import abbreviate, count
 
 
 def label(delta: Delta) -> str:
@@ -22,11 +25,27 @@ def describe(delta: Delta) -> str:
         case "add":
             return f"add the item {delta.target}"
         case "proof":
-            return f"record that {abbreviate(delta.about)} passed"
+            return f"record that {count(len(delta.about), 'check')} passed"
         case "state":
             return f"move {delta.target} to {delta.value}"
     about = f", about {abbreviate(delta.about)}" if delta.about else ""
     return f"keep the {delta.action} {delta.target}".strip() + about
+
+
+class NewItem(NamedTuple):
+    """An item that a delta would add."""
+
+    title: str
+    task: str
+    after: list[str]
+    rest: str  # every other field but its SOW, as YAML
+
+
+def new_item(delta: Delta) -> NewItem:
+    """Read the item of an `add` delta, which the engine wrote."""
+    fields = yaml.safe_load(delta.value)
+    title, task, after, _ = (fields.pop(key, "") for key in ("title", "task", "after", "sow"))
+    return NewItem(title, task, list(after), yaml.safe_dump(fields, sort_keys=False).strip() if fields else "")
 
 
 def choose(deltas: Sequence[Delta], only: Sequence[str]) -> list[Delta]:

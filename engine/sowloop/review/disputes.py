@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sowloop.core.rules import objection
 from sowloop.core.text import listing
 from sowloop.review.summary import WorkOrderSummary
+from sowloop.review.wording import attributed
 
 
 class Side(NamedTuple):
@@ -21,7 +22,7 @@ class Dispute(NamedTuple):
     """One disagreement. The side whose tests fail comes first."""
 
     title: str
-    sides: tuple[Side, Side]
+    sides: tuple[Side, ...]
 
     @property
     def text(self) -> str:
@@ -35,7 +36,11 @@ class Dispute(NamedTuple):
 
 def disputes_of(summary: WorkOrderSummary) -> list[Dispute]:
     """Return a work order's disputes, the gravest first."""
-    return list(_disputes(summary))
+    order = summary.order
+    return [
+        Dispute(title, tuple(side._replace(who=attributed(order, side.who)) for side in sides))
+        for title, sides in _disputes(summary)
+    ]
 
 
 def _disputes(summary: WorkOrderSummary) -> Iterator[Dispute]:

@@ -6,7 +6,7 @@ it was written.
 
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from sowloop.analysis.syntax.nodes import Node, OutOfTime, cpu_limit
@@ -38,6 +38,11 @@ class Example(NamedTuple):
     steps: list[Step]
     result: str  # "passes", "fails", or for tests that await ratifying "fails today" or "passes today"; or empty
 
+    @property
+    def verb(self) -> str:
+        """What stands between an expression and its value."""
+        return "gives" if self.result.startswith("passes") else "should give"
+
     def among(self, tests: Iterable[str]) -> bool:
         """Say whether one of these texts starts with this test's id."""
         return any(map(_named(self.name).search, tests))
@@ -51,22 +56,21 @@ class Examples(NamedTuple):
     more: int  # that are left to the diff
 
 
-def examples_of(summary: WorkOrderSummary, sources: Sources) -> list[Examples]:
+def examples_of(summary: WorkOrderSummary, sources_of: Callable[[FileRow], Sources]) -> list[Examples]:
     """Return the tests that a work order adds or changes, other agents' first, in the languages that parse."""
     written = "written" if summary.ratifying else "with_written"
-    delivered = sources.after(row.diff for row in summary.files)
     rows = [
-        *((row, "with_objection", delivered) for row in summary.objection_files),
-        *((row, "deliverable" if row in summary.files else written, sources) for row in summary.written_files),
-        *((row, "deliverable", sources) for row in summary.other_files if row.coverage == "test"),
+        *((row, "with_objection") for row in summary.objection_files),
+        *((row, "deliverable" if row in summary.files else written) for row in summary.written_files),
+        *((row, "deliverable") for row in summary.other_files if row.coverage == "test"),
     ]
     found, room = [], MAX_EXAMPLES
-    for row, tree, before in [each for each in rows if language_of(each[0].diff.path)][:MAX_FILES]:
+    for row, tree in [each for each in rows if language_of(each[0].diff.path)][:MAX_FILES]:
         runs = (run for run in summary.order.evidence.runs if (run.on, run.number) == (tree, 0))
         reports = [summary.loader.report(run.report) for run in runs if run.report]
         try:
             with cpu_limit(CPU_SECONDS):
-                declared = list(_changed_tests(row.diff, before))
+                declared = list(_changed_tests(row.diff, sources_of(row)))
                 shown = [_example(test, _result(test, reports, today=summary.ratifying)) for test in declared[:room]]
         except (UnreadableSource, OutOfTime):
             continue  # the diff has it

@@ -1,5 +1,6 @@
 """What came before a work order and after it: earlier attempts, what an owner said to each, and what changed since."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from sowloop.core.records.warrant import Choice, Release, Warrant
 from sowloop.log.index import LogIndex
 from sowloop.review.diff import FileDiff, read_patch
 from sowloop.review.queue import Pending
+from sowloop.review.sources import Sources
 from sowloop.review.wording import Label, awaits_ratification, label_of, meaning_of
 from sowloop.store.git import GitFailed
 from sowloop.store.project import Project
@@ -57,6 +59,14 @@ class Attempt(NamedTuple):
         return self.reply.reason if isinstance(self.reply, Choice) else self.reply.note if self.reply else ""
 
 
+class Since(NamedTuple):
+    """What changed between two attempts, and the files as the first left them."""
+
+    diffs: list[FileDiff]
+    sources: Sources
+    mixed: bool  # the first conflicts with what the branch did meanwhile, so the diffs hold that too
+
+
 @dataclass(frozen=True)
 class History:
     """One work order among its item's others, back to the last time that its work was approved."""
@@ -97,7 +107,7 @@ class History:
         return (declined or changing)[-1] if changing and self.this.order.evidence.change.edited else None
 
     @cached_property
-    def since(self) -> list[FileDiff] | None:
+    def since(self) -> Since | None:
         """What changed since `last`, apart from what the branch did meanwhile. None if that can't be worked out."""
         if not self.last:
             return None
@@ -105,8 +115,12 @@ class History:
         try:
             trees, loader = self.project.trees, WitnessLoader(self.project.blobs)
             old, new = (loader.deliverable(trees, order.start.base, order.evidence.change) for order in (then, now))
-            if then.start.base.tree != now.start.base.tree:
-                old = trees.merge(then.start.base.tree, now.start.base.tree, old)
-            return read_patch(trees.patch(old, new))
-        except (BadEvidence, BadUsage, Conflict, GitFailed):  # a patch was pruned, or the two bases are too far apart
+            mixed = then.start.base.tree != now.start.base.tree
+            if mixed:
+                with suppress(Conflict):
+                    old, mixed = trees.merge(then.start.base.tree, now.start.base.tree, old), False
+            edited = {*then.evidence.change.edited, *now.evidence.change.edited}  # not other agents' tests
+            diffs = [diff for diff in read_patch(trees.patch(old, new)) if diff.path in edited]
+            return Since(diffs, Sources(trees.git, old), mixed)
+        except (BadEvidence, BadUsage, GitFailed):  # a patch was pruned, or a base was purged
             return None

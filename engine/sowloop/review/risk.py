@@ -6,7 +6,9 @@ from typing import Literal
 
 from sowloop.core.errors import BadEvidence
 from sowloop.core.paths import SENSITIVE, is_manifest
+from sowloop.core.records.kinds import WorkOrder
 from sowloop.core.records.ruling import TABLE
+from sowloop.core.rules import objection
 from sowloop.core.rules.verdict import holds
 from sowloop.core.text import abbreviate, count
 from sowloop.log.index import LogIndex
@@ -14,15 +16,15 @@ from sowloop.review.assessment import Assessment
 from sowloop.review.queue import fate_of, queue
 from sowloop.review.staleness import Current
 from sowloop.review.summary import WorkOrderSummary
-from sowloop.review.wording import cause, meaning_of
+from sowloop.review.wording import attributed, cause, meaning_of
 from sowloop.store.witness_loader import WitnessLoader
 
 HIGH, MEDIUM, SLIGHT = 100, 30, 5
 LARGE = 400  # changed lines
 
 _VERDICTS = {
-    **dict.fromkeys(("tests_changed", "reviewer_objects", "flagged", "goal_undone", "check_incomplete"), HIGH),
-    "already_met": SLIGHT,
+    **dict.fromkeys(("tests_changed", "reviewer_objects", "goal_undone", "check_incomplete"), HIGH),
+    **dict.fromkeys(("already_met", "parts_done"), SLIGHT),
 }
 _TESTERS = {"self": MEDIUM, "nobody": MEDIUM + SLIGHT}  # a worker's own test shares its reading of the task
 _MILD_FLAGS = ("unexecuted", "binary")  # honest work often has these
@@ -44,8 +46,8 @@ class Risk:
         return "high" if self.score >= HIGH else "medium" if self.score >= MEDIUM else "low"
 
     def besides(self, summary: WorkOrderSummary) -> list[str]:
-        """Return the concerns other than the verdict, the fate and the flags, for a page that shows those anyway."""
-        shown = (summary.meaning, _flagged(summary), f"it {summary.fate.detail}")
+        """Return the concerns but for the verdict, fate, flags and unrun lines, for a page that shows those anyway."""
+        shown = (summary.meaning, _flagged(summary.order), _unrun(summary.assessment), f"it {summary.fate.detail}")
         return [concern for concern in self.concerns if concern not in shown]
 
 
@@ -61,7 +63,7 @@ def risk_of(summary: WorkOrderSummary) -> Risk:
     routine = approvable and summary.order.ruling.verdict == "accepted" and not marked
     score = doubt + sum(weight for weight, _ in found)
     lines = sum(row.diff.added + row.diff.removed for row in summary.files if row.coverage != "test")
-    return Risk(score, tuple(text for _, text in found), lines, routine=routine)
+    return Risk(score, tuple(dict.fromkeys(text for _, text in found)), lines, routine=routine)
 
 
 def riskiest_first(index: LogIndex) -> list[tuple[WorkOrderSummary, Risk]]:
@@ -106,7 +108,7 @@ def _concerns(summary: WorkOrderSummary) -> Iterator[tuple[int, str]]:
     yield from _in_testing(summary.assessment)
     if evidence.flags:
         mild = all(flag.kind in _MILD_FLAGS for flag in evidence.flags)
-        yield MEDIUM if mild else HIGH + len(evidence.flags), _flagged(summary)
+        yield MEDIUM if mild else HIGH + len(evidence.flags), _flagged(summary.order)
     if evidence.sandbox == "none":
         yield MEDIUM, "it ran with no sandbox"
     refused = evidence.hosts.refused
@@ -127,17 +129,19 @@ def _in_testing(found: Assessment) -> Iterator[tuple[int, str]]:
     ruling = found.order.ruling
     if ruling.reason == "independently_tested":
         yield MEDIUM, "no owner has ratified its tests"
+    elif ruling.reason == "flagged":
+        yield HIGH, _flagged(found.order)
     elif ruling.verdict == "escalated" and ruling.reason != "uncovered":
-        yield _VERDICTS.get(ruling.reason, MEDIUM), meaning_of(found.order)
+        yield HIGH if objection.proven(ruling) else _VERDICTS.get(ruling.reason, MEDIUM), meaning_of(found.order)
     if ruling.reason == "disputed":  # which comes before these rows of the table, and hides them
         hidden = {grade.reason for grade in ruling.checks if grade.reason and grade.reason != "goal_failed"}
         yield from ((_VERDICTS.get(reason, MEDIUM), TABLE[reason].meaning) for reason in sorted(hidden))
     unrun, statements = len(found.measures.unrun), found.measures.statements
     if unrun:
         weight = MEDIUM + 2 * SLIGHT + MEDIUM * unrun // max(statements, unrun)
-        yield weight, f"no test ran {count(unrun, 'changed statement')}"
+        yield weight, _unrun(found)
     if found.disagreements:
-        yield MEDIUM + SLIGHT, "the worker and the test writer read the task differently"
+        yield MEDIUM + SLIGHT, attributed(found.order, "the worker and the test writer read the task differently")
 
 
 def _in_files(summary: WorkOrderSummary) -> Iterator[tuple[int, str]]:
@@ -158,8 +162,12 @@ def _in_files(summary: WorkOrderSummary) -> Iterator[tuple[int, str]]:
         yield MEDIUM, f"it changes {lines:,} lines"
 
 
-def _flagged(summary: WorkOrderSummary) -> str:
-    return f"flagged: {abbreviate(sorted({cause(flag.kind) for flag in summary.order.evidence.flags}))}"
+def _unrun(found: Assessment) -> str:
+    return f"no test ran {count(len(found.measures.unrun), 'changed statement')}"
+
+
+def _flagged(order: WorkOrder) -> str:
+    return f"flagged: {abbreviate(sorted({cause(flag.kind) for flag in order.evidence.flags}))}"
 
 
 def _sensitive(path: str) -> bool:

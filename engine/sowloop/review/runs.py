@@ -36,7 +36,7 @@ def failures_of(order: WorkOrder, grade: Grade) -> list[Run]:
     if not grade.reason:
         return []
     trees = ("deliverable", "base_tests") if order.ruling.agent_ran else ("base",)
-    went_wrong = [run for run in order.evidence.runs if run.exit or run.cut]
+    went_wrong = [run for run in order.evidence.runs if (run.exit or run.cut) and run.cut != "unaffected"]
     if grade.id in _GRADED_ON:
         return [run for run in went_wrong if run.on == _GRADED_ON[grade.id]]
     return [run for run in went_wrong if run.check == grade.id and run.on in trees]

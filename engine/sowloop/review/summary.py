@@ -14,7 +14,7 @@ from sowloop.checks.wording import summary
 from sowloop.core.crypto.keys import PublicKey
 from sowloop.core.globs import matches
 from sowloop.core.records.evidence import Conduct, Flag, Run
-from sowloop.core.records.kinds import Delta, WorkOrder
+from sowloop.core.records.kinds import Delta, Supplied, WorkOrder
 from sowloop.core.records.ruling import Grade
 from sowloop.core.rules.grading import Grader
 from sowloop.core.rules.verdict import covered
@@ -28,7 +28,7 @@ from sowloop.review.diff import FileDiff, read_patch
 from sowloop.review.queue import Fate, Pending, fate_of
 from sowloop.review.runs import failures_of
 from sowloop.review.staleness import Current
-from sowloop.review.wording import Label, awaits_ratification, label_of, meaning_of
+from sowloop.review.wording import Label, attributed, awaits_ratification, label_of, meaning_of
 from sowloop.store.witness_loader import WitnessLoader
 
 MAX_OUTPUT = 3000  # characters of a failed check's output
@@ -278,10 +278,12 @@ class WorkOrderSummary:
         conduct, usage = evidence.conduct, evidence.usage
         tests, ms = evidence.independent, evidence.agent_ms
         worked = conduct.stop is not None or conduct.ms
+        supplied = _supplied(start.supplied) if start.supplied else ""
         if not (worked or ms):
-            return "no agent ran"
+            return supplied or "no agent ran"
         parts = (
-            f"attempt {start.attempt} by {_agent(start.agent, conduct)}" if worked else "",
+            supplied,
+            f"attempt {start.attempt} by {_agent(start.agent, conduct)}" if worked and not supplied else "",
             f"tests by {_agent(tests.writer, tests.conduct)}" if tests and tests.run == self.order.run else "",
             f"{ms / 1000:.1f} s" if ms < 100_000 else f"{ms / 60_000:.0f} min",
             count(usage.tokens, "token") if usage.tokens else "",
@@ -312,7 +314,7 @@ class WorkOrderSummary:
                 why = "no check was seen to depend on it" if covered(contract, vouching, path) else why
                 yield FileRow(diff, "uncovered", (), why if ran else "no check ran on it", flags)
             elif contract.is_test(path):
-                yield FileRow(diff, "test", (), self._whose(diff), flags)
+                yield FileRow(diff, "test", (), attributed(self.order, self._whose(diff)), flags)
             elif contract.is_prose(path):
                 yield FileRow(diff, "prose", (), "prose, unchecked", flags)
             else:
@@ -360,6 +362,13 @@ def price(usage: Usage) -> str:
 
 def _headed(texts: dict[str, str]) -> list[tuple[str, str]]:
     return [(heading, text) for heading, text in texts.items() if text.strip()]
+
+
+def _supplied(work: Supplied) -> str:
+    if work.rebuilds:
+        return f"the work of {work.rebuilds[:12]}, rebuilt on a newer base"
+    author = work.author.partition(" <")[0]
+    return f"commit {(work.commit or '')[:12]}" + f" by {author}" * bool(author)
 
 
 def _agent(name: str, conduct: Conduct) -> str:

@@ -1,8 +1,10 @@
 """Plain words for what records and JSON give as codes."""
 
+import re
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from sowloop.core.records.kinds import WorkOrder
+from sowloop.core.records.kinds import Stacked, WorkOrder
 from sowloop.core.records.ruling import Grade
 from sowloop.core.rules import independent, objection
 from sowloop.core.rules.grading import NEW_TESTS
@@ -114,12 +116,27 @@ def meaning_of(order: WorkOrder) -> str:
         "flaky": f"{named} gave two results on the same code",
         "check_incomplete": f"{named} stopped early, or left unclear what it tested",
     }
-    return clauses.get(ruling.reason, ruling.meaning) if blamed else ruling.meaning
+    return clauses[ruling.reason] if blamed and ruling.reason in clauses else attributed(order, ruling.meaning)
+
+
+def attributed(order: WorkOrder, text: str) -> str:
+    """Reword one of our own phrases for work that came from outside the loop, which has an author and no worker."""
+    if not order.start.from_outside:
+        return text
+    return re.sub(r"the (worker|agent(?='s test| wrote))", "its author", text).replace("The worker", "Its author")
 
 
 def cause(code: str) -> str:
     """Return the words for a code: why an item is parked, waiting or refused, or the kind of a flag."""
     return _CAUSES.get(code, code.replace("_", " "))
+
+
+def relations_in_words(below: Sequence[Stacked], conflicts: Sequence[Stacked]) -> Iterator[str]:
+    """Yield a clause on the proposals that one is built on, and another on those that it won't merge with."""
+    if below:
+        yield f"it is built on {abbreviate([each.item for each in below])}, which must be approved first"
+    if conflicts:
+        yield f"it conflicts with {abbreviate([each.item for each in conflicts])}; the one approved later is redone"
 
 
 def verdict_in_words(verdict: str) -> str:

@@ -1,19 +1,25 @@
 """All that waits for an owner, in the order in which to take it, and what follows from their decisions.
 
 Questions come first, since a sentence from the owner frees a night's work. Then come tests to ratify and plans, which
-also hold work up; then proposals, the most doubtful first; and last the items that have stopped.
+also hold work up; then proposals, the most doubtful first; and last the items that have stopped. A stack stands
+together, bottom first, where its most doubtful proposal would.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Literal, get_args
 
 from sowloop.core.errors import BadUsage, MachineFault, SowloopError
-from sowloop.core.records.kinds import Decision
+from sowloop.core.records.kinds import Decision, Stacked
+from sowloop.core.records.warrant import Release
 from sowloop.log.index import LogIndex
 from sowloop.review.applying import DecisionOutcome
+from sowloop.review.history import Attempt
 from sowloop.review.queue import Fate, Pending
+from sowloop.review.relations import Relations
 from sowloop.review.risk import Risk, risk_of, riskiest_first
+from sowloop.review.stack import bottom_first
 from sowloop.review.summary import WorkOrderSummary
 from sowloop.review.wording import awaits_ratification
 from sowloop.scheduler.scan import BacklogScan, Candidate
@@ -39,11 +45,19 @@ class InboxEntry:
     risk: Risk
     status: ItemStatus | None = None  # of an item that is parked; a proposal has none
     retries: int = 0  # that its item had had since this work order
+    below: tuple[Stacked, ...] = ()  # the open proposals that it is built on, bottom first
+    stack: str = ""  # the id of the first proposal of its stack, if it is in one
+    overlaps: bool = False  # another proposal changes one of its files, so the two may conflict
 
     @property
     def id(self) -> str:
         """The id of the work order's witness."""
         return self.summary.id
+
+    @property
+    def approvable(self) -> bool:
+        """Whether it is a proposal that is neither stale nor damaged."""
+        return self.summary.fate.state == "open" and self.risk.readable
 
     @property
     def why(self) -> str:
@@ -52,7 +66,7 @@ class InboxEntry:
         if self.status is None:
             return ""
         if self.section == "question":
-            return f"it asks permission for {conduct.call}" if conduct.call else conduct.message
+            return f"it asks permission for {conduct.call}" if conduct.call else conduct.message or self.status.detail
         if self.section == "tests":
             return "do these tests say what you want?"
         if self.status.reason == "attempts_spent" and not self.summary.order.deltas:
@@ -72,7 +86,7 @@ class Inbox:
         """Read the queue and the backlog as they are now."""
         with index:
             rated = riskiest_first(index)
-            entries = [InboxEntry(_section(summary), summary, risk) for summary, risk in rated]
+            entries = _proposals(rated, Relations(index))
             queued, unstarted = {summary.order.item for summary, _ in rated}, []
             loader, scan = WitnessLoader(index.project.blobs), _scan(index)
             for found in scan.candidates() if scan else ():
@@ -134,9 +148,33 @@ def report(index: LogIndex, outcome: DecisionOutcome) -> str:
     return outcome.says
 
 
+def report_reply(index: LogIndex, id: str, release: Release) -> str:
+    """Return what to tell an owner who has answered, or retried, the work order with this id."""
+    return f"{release.item} was {Attempt(*index.order(id), release).replied}. {outlook(index, release.item)}"
+
+
 def when(moment: datetime, zone: tzinfo) -> str:
     """Format a moment with its zone."""
     return f"{moment.astimezone(zone):%Y-%m-%d %H:%M %Z}"
+
+
+def _proposals(rated: list[tuple[WorkOrderSummary, Risk]], relations: Relations) -> list[InboxEntry]:
+    below = {summary.id: summary.order.start.base.stack and relations.stacked_on(summary.id) for summary, _ in rated}
+    stacks = {id: {id} for id in below}
+    for id, lower in below.items():
+        joined = stacks[id].union(*(stacks[each.proposal] for each in lower))
+        stacks.update(dict.fromkeys(joined, joined))
+    changers = Counter(path for summary, _ in rated for path in summary.order.evidence.change.changed)
+    by_id, entries = {pair[0].id: pair for pair in rated}, dict[str, InboxEntry]()
+    for riskiest in (id for id in below if id not in entries):
+        ids = bottom_first({id: lower for id, lower in below.items() if id in stacks[riskiest]})
+        for summary, risk in map(by_id.__getitem__, ids):
+            overlaps = any(changers[path] > 1 for path in summary.order.evidence.change.changed)
+            stack = ids[0] if len(ids) > 1 else ""
+            entries[summary.id] = InboxEntry(
+                _section(summary), summary, risk, below=below[summary.id], stack=stack, overlaps=overlaps
+            )
+    return list(entries.values())
 
 
 def _scan(index: LogIndex) -> BacklogScan | None:

@@ -1,6 +1,5 @@
 """Map each address to its page."""
 
-import sqlite3
 from collections.abc import Callable
 
 from starlette.applications import Starlette
@@ -11,9 +10,10 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from sowloop.core.errors import BadEvidence, BadUsage, Denied, SowloopError
-from sowloop.web import charts, diagrams, player, project, proposals
+from sowloop.core.errors import BadEvidence, BadUsage, Denied, MachineFault
+from sowloop.web import charts, diagrams, forms, inbox, orders, player, project
 from sowloop.web.context import WebContext
+from sowloop.web.decider import EXPECTED
 from sowloop.web.guard import AccessGuard, WebAccess, same
 from sowloop.web.page import Page
 
@@ -29,10 +29,12 @@ def _nowhere(page: Page) -> Response:
 
 
 PAGES: dict[str, View] = {
-    "/": proposals.queue_page,
-    "/confirm": proposals.confirm_page,
-    "/orders/{name}": proposals.order_page,
-    "/orders/{name}/diff": proposals.diff_page,
+    "/": inbox.inbox_page,
+    "/confirm": inbox.confirm_page,
+    "/orders/{name}": orders.order_page,
+    "/orders/{name}/lines": orders.more_lines,
+    "/orders/{name}/conflicts": inbox.conflicts,
+    "/orders/{name}/skip": inbox.skip,
     "/runs/{name}": player.run_page,
     "/runs/{name}/frames": player.more_frames,
     "/backlog": project.backlog_page,
@@ -46,11 +48,11 @@ PAGES: dict[str, View] = {
     "/{name:path}": _nowhere,
 }
 ACTIONS: dict[str, View] = {
-    "/select": proposals.select,
-    "/approve": proposals.approve_many,
-    "/orders/{name}/approve": proposals.approve,
-    "/orders/{name}/decline": proposals.decline,
-    "/orders/{name}/retry": proposals.retry,
+    "/select": forms.select,
+    "/approve": forms.approve_many,
+    "/orders/{name}/approve": forms.approve,
+    "/orders/{name}/decline": forms.decline,
+    "/orders/{name}/retry": forms.retry,
 }
 
 
@@ -77,8 +79,8 @@ def application(context: WebContext, access: WebAccess) -> AccessGuard:
 def _answer(view: View, page: Page) -> Response:
     try:
         return view(page)
-    except (SowloopError, OSError, sqlite3.OperationalError) as error:
-        status = 409 if isinstance(error, Denied | BadEvidence) else 500
-        if isinstance(error, BadUsage):
-            status = 404 if page.request.method == "GET" else 400
-        return page.render("error.html", status, message=str(error))
+    except EXPECTED as error:
+        if page.request.method == "POST":
+            return forms.turn_away(page, str(error))
+        status = 404 if isinstance(error, BadUsage) else 409 if isinstance(error, Denied | BadEvidence) else 500
+        return page.render("error.html", status, message=error, audit=isinstance(error, BadEvidence | MachineFault))

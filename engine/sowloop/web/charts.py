@@ -15,11 +15,12 @@ from sowloop.store.clock import now
 from sowloop.web.page import Page
 
 SPANS = (14, 30, 90)  # days
+MAX_COLUMNS = 31  # more would be too thin for a phone, so a longer span goes by the week
 
 
 @dataclass
-class Day:
-    """One day's totals, over all SOWs."""
+class Totals:
+    """One day's or one week's totals, over all SOWs."""
 
     verdicts: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=Usage)
@@ -45,26 +46,28 @@ class Chart(NamedTuple):
 def charts_page(page: Page) -> Response:
     """Show the charts for the last `days`."""
     span = max(2, min(page.number("days", SPANS[0]), 366))
-    today = now().astimezone(page.context.project.settings().zone).date()
-    days = {today - timedelta(days=ago): Day() for ago in reversed(range(span))}
+    today, step = now().astimezone(page.zone).date(), 1 if span <= MAX_COLUMNS else 7
+    first = today - timedelta(days=span - 1)
+    columns = {max(today - timedelta(days=ago + step - 1), first): Totals() for ago in reversed(range(0, span, step))}
+    periods = list(columns.values())
     with page.context.index as index:
         for key in index.state.tallies:
-            day = days.get(date.fromisoformat(key.partition("/")[0]))
-            if day:
-                tally = index.state.tallies[key]
-                day.verdicts.update(tally.verdicts)
-                day.usage += tally.usage
-    verdicts: list[Mapping[str, float]] = [
-        {name: day.verdicts[name] for name in get_args(Verdict)} for day in days.values()
-    ]
+            ago = (today - date.fromisoformat(key.partition("/")[0])).days
+            if 0 <= ago < span:
+                tally, period = index.state.tallies[key], periods[-1 - ago // step]
+                period.verdicts.update(tally.verdicts)
+                period.usage += tally.usage
+    verdicts: list[Mapping[str, float]] = [{name: day.verdicts[name] for name in get_args(Verdict)} for day in periods]
     return page.render(
         "charts.html",
-        days=days,
+        columns=columns,
+        span=span,
+        unit="day" if step == 1 else "week",
         spans=SPANS,
         verdicts=stacked(verdicts, least_step=1),
-        spend=stacked([{"spend": day.usage.nano_usd / NANO} for day in days.values()], least_step=0.001),
-        totals=sum((day.verdicts for day in days.values()), Counter[str]()),
-        spent=sum((day.usage for day in days.values()), Usage()),
+        spend=stacked([{"spend": day.usage.nano_usd / NANO} for day in periods], least_step=0.001),
+        totals=sum((day.verdicts for day in periods), Counter[str]()),
+        spent=sum((day.usage for day in periods), Usage()),
     )
 
 

@@ -1,67 +1,52 @@
-"""What the pages share: the log, the owner's key, and work that takes longer than a page should."""
+"""What the pages share: the log, the owner's key, and results that take too long to work out for each page."""
 
 import os
-import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from functools import lru_cache
 from threading import Lock
-from typing import NamedTuple
 
 from sowloop.audit.auditor import Audit
 from sowloop.audit.owner import audit_for_owner
-from sowloop.core.errors import Denied, SowloopError
+from sowloop.core.errors import Denied
 from sowloop.core.records.entry import Entry
-from sowloop.core.records.warrant import Choice
+from sowloop.core.records.kinds import Stacked
 from sowloop.log.writer import LogWriter
-from sowloop.review.decide import decide
+from sowloop.review.relations import Relations
+from sowloop.review.signers import Signers
 from sowloop.store.idle import stamp
 from sowloop.store.log import LogFolder
 from sowloop.store.project import Project
 from sowloop.store.ssh import OwnerKey
+from sowloop.web.decider import PATIENCE, Decider, Notice
 
-PATIENCE = 2.0  # seconds that a page waits for a result, before it says that the work goes on
-
-_Describe = Callable[[Entry], Sequence[tuple[str, str]]]  # gives a record as pieces of text, each with its colour
-
-
-class News(NamedTuple):
-    """A message for the top of the next page."""
-
-    tone: str  # good, bad or busy
-    text: str
-    proposal: str = ""
-
-
-@dataclass
-class _DecisionTask:
-    choices: Sequence[Choice]
-    activity: str = "signing"
-    future: Future[list[News]] = field(default_factory=Future)
+_Describe = Callable[[Entry, Signers], Sequence[tuple[str, str]]]  # a record as pieces of text, each with its colour
 
 
 class WebContext:
-    """The server's state. Decisions and audits each run on a thread of their own, so that no page waits for long."""
+    """The server's state."""
 
     def __init__(
-        self, writer: LogWriter, describe: _Describe, audit: Callable[[LogFolder, Project], Audit] = audit_for_owner
+        self,
+        writer: LogWriter,
+        describe: _Describe,
+        audit: Callable[[LogFolder, Project], Audit] = audit_for_owner,
+        tell: Callable[[Notice], object] = lambda notice: None,
     ) -> None:
-        self.writer, self.index, self.project = writer, writer.index, writer.project
-        self.describe, self._audit_log = describe, audit
+        self.index, self.project = writer.index, writer.project
+        self.describe, self.decider, self._audit_log = describe, Decider(writer, tell), audit
         self.key: OwnerKey | None = None
         self.keyless = "the terminal is asking for the key's passphrase"  # why there is no key, while there is none
-        self.refusals: dict[str, str] = {}  # by proposal: why the last decision on it was not carried out
         self.selections: dict[str, list[str]] = {}  # the proposals that were ticked together, until they are confirmed
-        self._tasks: list[_DecisionTask] = []
-        self._news: list[News] = []
-        self._lock = Lock()
-        self._decider, self._auditor = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._lock, self._merging = Lock(), Lock()
+        self._auditor = ThreadPoolExecutor(1)
         self._audit: Future[tuple[int, Audit]] | None = None
+        self._relations = lru_cache(maxsize=1)(lambda size, tip: Relations(self.index))
 
     def close(self) -> None:
         """Wait for the decisions that are under way, but not for an audit."""
         self._auditor.shutdown(wait=False, cancel_futures=True)
-        self._decider.shutdown()
+        self.decider.close()
 
     def owner(self) -> OwnerKey:
         """Return the key to sign with. Raises Denied if there is none."""
@@ -69,33 +54,12 @@ class WebContext:
             raise Denied(f"nothing can be signed here: {self.keyless}")
         return self.key
 
-    def submit(self, choices: Sequence[Choice]) -> None:
-        """Queue decisions to be carried out in order, and wait a moment for them."""
-        task, key = _DecisionTask(choices), self.owner()
-        with self._lock:
-            task.future = self._decider.submit(self._carry_out, task, key)
-            self._tasks.append(task)
-        wait([task.future], PATIENCE)
-
-    @property
-    def busy(self) -> set[str]:
-        """The proposals whose decisions have yet to be carried out."""
-        with self._lock:
-            return {choice.proposal for task in self._tasks if not task.future.done() for choice in task.choices}
-
-    def announce(self, news: News) -> None:
-        """Add a message to the next page."""
-        with self._lock:
-            self._news.append(news)
-
-    def news(self) -> list[News]:
-        """Return what has ended since the last call, and what is still under way."""
-        with self._lock:
-            ended = [task for task in self._tasks if task.future.done()]
-            self._tasks = [task for task in self._tasks if task not in ended]
-            news = [*self._news, *(news for task in ended for news in task.future.result())]
-            self._news = []
-            return [*news, *(News("busy", task.activity) for task in self._tasks[:1])]
+    def conflicts(self, id: str) -> tuple[Stacked, ...]:
+        """Return the proposals that this one won't merge with. Merges are kept until the log or the branch moves."""
+        with self.index as index:
+            size = index.size
+        with self._merging:
+            return self._relations(size, self.project.base(self.project.settings().branch).commit).conflicts_with(id)
 
     def audited(self) -> Audit | None:
         """Return an audit of the log as it is now, or None while one is under way."""
@@ -114,15 +78,3 @@ class WebContext:
         """Return a number that changes whenever a file of the log, or a blob, is written, added or removed."""
         paths = (f"{folder}/{name}" for folder, _, names in os.walk(self.project.log.folder) for name in names)
         return hash(frozenset((path, stamp(path)) for path in paths))
-
-    def _carry_out(self, task: _DecisionTask, key: OwnerKey) -> list[News]:
-        try:
-            outcomes = decide(self.writer, task.choices, key, lambda activity: setattr(task, "activity", activity))
-            news = [
-                News("bad" if isinstance(each.result, SowloopError) else "good", each.says, each.choice.proposal)
-                for each in outcomes
-            ]
-        except (SowloopError, OSError, sqlite3.OperationalError) as error:
-            news = [News("bad", str(error), choice.proposal) for choice in task.choices]
-        self.refusals |= {item.proposal: item.text for item in news if item.tone == "bad"}
-        return news

@@ -1,4 +1,4 @@
-"""Draw the ontology's dimensions and modes as graphs, from left to right."""
+"""Draw the ontology's dimensions and modes as graphs, from the top down, so that they fit a narrow screen."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from sowloop.core.errors import InvalidFile
 from sowloop.core.state.position import Position
+from sowloop.core.terms.ontology import Ontology
 from sowloop.core.terms.ontology.modes import Mode
 from sowloop.web.page import Page
-from sowloop.web.project import scan_of
+from sowloop.web.project import ontology_fault, scan_of
 
-HEIGHT, ACROSS, DOWN, MARGIN, ARC = 52, 84, 28, 4, 40
+HEIGHT, ACROSS, DOWN, MARGIN, ARC = 46, 24, 48, 4, 48
 LETTER, MAX_LETTERS = 8.5, 28
 
 
@@ -21,7 +23,7 @@ class DiagramNode(NamedTuple):
     name: str
     note: str
     kind: str
-    column: int
+    level: int
 
 
 class Edge(NamedTuple):
@@ -44,50 +46,57 @@ class Diagram(NamedTuple):
 
 
 def lay_out(nodes: Sequence[DiagramNode], edges: Sequence[Edge]) -> Diagram:
-    """Place the nodes in their columns, and route the edges."""
-    width = 28 + LETTER * min(max(len(text) for node in nodes for text in (node.name, node.note, "-" * 8)), MAX_LETTERS)
-    columns = {node.name: node.column for node in nodes}
-    arcs = any(columns[edge.to] - columns[edge.source] != 1 for edge in edges)
-    top = MARGIN + ARC if arcs else MARGIN
-    rows, places = Counter[int](), {}
+    """Place the nodes on their levels, and route the edges."""
+    texts = ("-" * 10, *(text for node in nodes for text in (node.name, node.note)))
+    width = 28 + LETTER * min(max(map(len, texts)), MAX_LETTERS)
+    levels = {node.name: node.level for node in nodes}
+    drops = [levels[edge.to] - levels[edge.source] for edge in edges]
+    side = MARGIN + ARC * any(drop not in (0, 1) for drop in drops)
+    filled, places = Counter[int](), {}
     for node in nodes:
-        places[node.name] = (MARGIN + node.column * (width + ACROSS), top + rows[node.column] * (HEIGHT + DOWN))
-        rows[node.column] += 1
+        places[node.name] = (side + filled[node.level] * (width + ACROSS), MARGIN + node.level * (HEIGHT + DOWN))
+        filled[node.level] += 1
     return Diagram(
-        width=max(x for x, _ in places.values()) + width + MARGIN + ARC,
-        height=max(y for _, y in places.values()) + HEIGHT + MARGIN,
+        width=max(x for x, _ in places.values()) + width + side,
+        height=max(y for _, y in places.values()) + HEIGHT + MARGIN + DOWN / 2 * (0 in drops),
         box=(width, HEIGHT),
         nodes=[(node, *places[node.name]) for node in nodes],
-        edges=[(edge, *_route(edge, columns, places, width)) for edge in edges],
+        edges=[(edge, *_route(edge, drop, places, width)) for edge, drop in zip(edges, drops, strict=True)],
     )
 
 
-def _route(
-    edge: Edge, columns: Mapping[str, int], places: Mapping[str, tuple[float, float]], width: float
-) -> tuple[str, float, float]:
-    """Return an edge's path and its label's place. It goes straight to the next column, or else bows or arcs."""
-    (x, y), (to_x, to_y), across = places[edge.source], places[edge.to], columns[edge.to] - columns[edge.source]
-    if across in (0, 1):
-        x, y, to_x, to_y = x + width, y + HEIGHT / 2, to_x + width * (1 - across), to_y + HEIGHT / 2
-        bend = x + ACROSS / 2
-        return f"M{x} {y} C{bend} {y} {bend} {to_y} {to_x} {to_y}", bend, (y + to_y) / 2 - 6
-    lean = 12 if across > 0 else -12
-    x, to_x, crest = x + width / 2 + lean, to_x + width / 2 - lean, min(y, to_y) - ARC
-    return f"M{x} {y} C{x} {crest} {to_x} {crest} {to_x} {to_y}", (x + to_x) / 2, crest + 8
+def _route(edge: Edge, drop: int, places: Mapping[str, tuple[float, float]], width: float) -> tuple[str, float, float]:
+    """Return an edge's path and its label's place. It goes straight to the next level, or else bows or arcs."""
+    (x, y), (to_x, to_y) = places[edge.source], places[edge.to]
+    if drop in (0, 1):
+        x, y, to_x, to_y = x + width / 2, y + HEIGHT, to_x + width / 2, to_y + HEIGHT * (1 - drop)
+        bend = y + DOWN / 2
+        return f"M{x} {y} C{x} {bend} {to_x} {bend} {to_x} {to_y}", (x + to_x) / 2, bend + 2
+    y, to_y = y + HEIGHT / 2, to_y + HEIGHT / 2
+    x, to_x = (x + width, to_x + width) if drop > 0 else (x, to_x)
+    crest, inward = (max(x, to_x) + ARC, -ARC / 2) if drop > 0 else (min(x, to_x) - ARC, ARC / 2)
+    return f"M{x} {y} C{crest} {y} {crest} {to_y} {to_x} {to_y}", crest + inward, (y + to_y) / 2
 
 
 def ontology_page(page: Page) -> Response:
-    """Show each dimension with its current state, and each mode's steps."""
-    ontology = scan_of(page).authority.ontology
+    """Show each dimension with what stands in its way, the gates, and each mode's steps."""
+    authority = scan_of(page).authority
+    doubt = ontology_fault(authority)
+    try:
+        files = authority.project_files.ontology.values()
+        ontology = Ontology.join({file.path: file.text for file in files}) if doubt else authority.ontology
+    except InvalidFile:
+        return page.render("ontology.html", doubt=doubt, readable=False)
     with page.context.index as index:
         position = Position(ontology, index.state.knowledge)
+        gates = {name: (gate, position.obstacle(name)) for name, gate in ontology.gates.items()}
         dimensions = [
-            (name, dimension, _dimension(position, name), step, step and step.gate and position.obstacle(step.gate))
+            (name, dimension, position.current(name), _dimension(position, name))
             for name, dimension in ontology.dimensions.items()
-            for step in [position.next(name)]
         ]
     modes = [(name, mode, _mode(mode)) for name, mode in ontology.all_modes.items()]
-    return page.render("ontology.html", dimensions=dimensions, modes=modes, letters=MAX_LETTERS)
+    values = {"dimensions": dimensions, "gates": gates, "modes": modes, "letters": MAX_LETTERS}
+    return page.render("ontology.html", doubt=doubt, readable=True, **values)
 
 
 def _dimension(position: Position, name: str) -> Diagram:
@@ -95,12 +104,12 @@ def _dimension(position: Position, name: str) -> Diagram:
     nodes = []
     for state in dimension.states:
         marks = [mark for mark, its in (("current", current), ("desired", dimension.desired)) if state == its]
-        column = len(dimension.route(dimension.initial, state))
-        nodes.append(DiagramNode(state, ", ".join(marks), " ".join(marks), column))
-    edges = []
-    for way in dimension.transitions:
-        blocked = "blocked" if way.blocker else ""
-        edges.append(Edge(way.source, way.to, "gate" if way.gate else blocked, "next" if way == following else ""))
+        level = len(dimension.route(dimension.initial, state))
+        nodes.append(DiagramNode(state, ", ".join(marks), " ".join(marks), level))
+    edges = [
+        Edge(way.source, way.to, f"gate {way.gate}" if way.gate else "", "next" if way == following else "")
+        for way in dimension.transitions
+    ]
     return lay_out(nodes, edges)
 
 
@@ -112,9 +121,9 @@ def _mode(mode: Mode) -> Diagram:
     ]
     for name, step in mode.steps.items():
         edges += [Edge(name, other, key.replace("_", " "), "failure") for key, other in step.handlers.items()]
-    columns: dict[str, int] = {}
+    levels: dict[str, int] = {}
     for name in mode.order:
-        columns[name] = max((columns[edge.source] + 1 for edge in edges if edge.to == name), default=0)
+        levels[name] = max((levels[edge.source] + 1 for edge in edges if edge.to == name), default=0)
     handlers_last = sorted(mode.order, key=lambda name: name in mode.handlers)
     actors = {name: mode.steps[name].actor for name in handlers_last}
-    return lay_out([DiagramNode(name, actor, actor, columns[name]) for name, actor in actors.items()], edges)
+    return lay_out([DiagramNode(name, actor, actor, levels[name]) for name, actor in actors.items()], edges)

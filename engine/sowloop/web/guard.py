@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 ADDRESS = "127.0.0.1"
 COOKIE = "sowloop"
-MAX_BODY = 256 * 1024
+MAX_BODY = 1024 * 1024
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -28,6 +28,7 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_CACHED = {"Cache-Control": "private, max-age=86400"}  # for styles and scripts, whose path is new for each server
 
 
 @dataclass
@@ -94,7 +95,8 @@ class AccessGuard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS)
+                lasts = message["status"] == 200 and scope["path"].startswith(f"{self.access.root}/static/")
+                MutableHeaders(scope=message).update(HEADERS | _CACHED if lasts else HEADERS)
             await send(message)
 
         await (self.access.intercept(Request(scope)) or self.app)(scope, receive, send_with_headers)

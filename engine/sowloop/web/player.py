@@ -7,9 +7,13 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from sowloop.agents.trace import TraceStep
-from sowloop.core.text import clip, count
-from sowloop.executor.journal import traced
+from sowloop.core.text import clip, count, uncoloured
+from sowloop.executor.journal import Traced, traced
+from sowloop.review.runs import in_words
 from sowloop.review.summary import price
+from sowloop.review.wording import label_of, meaning_of
+from sowloop.scheduler.control import is_alive
+from sowloop.store.blobs import Blobs
 from sowloop.web.page import Page
 
 STAGES = {
@@ -36,6 +40,12 @@ class Frame(NamedTuple):
     text: str = ""
     moves: tuple[str, ...] = ()
     fault: str | None = None
+    output: str | None = None  # the blob that holds its text
+
+    @property
+    def key(self) -> str:
+        """What tells it from the others, both while the run is live and in its witness."""
+        return f"{self.stage}-{self.step.time.timestamp()}"
 
     @property
     def facts(self) -> str:
@@ -58,11 +68,33 @@ def more_frames(page: Page) -> Response:
 
 
 def _render(page: Page, template: str) -> Response:
-    trace, start = traced(page.context.index, page.name), page.number("start")
-    frames = [frame for step in trace.steps for frame in frames_of(step)]
-    batch = [frame._replace(text=clip(frame.text, MAX_TEXT)) for frame in frames[start : start + BATCH]]
-    state = "live" if trace.order is None else "more" if start + BATCH < len(frames) else "ended"
-    return page.render(template, trace=trace, frames=batch, state=state, stages=STAGES)
+    project, start = page.context.project, page.number("start")
+    alive = is_alive(project)  # asked first, so that a run which ends meanwhile is not taken for one that died
+    trace = traced(page.context.index, page.name)
+    frames = list(_frames(trace))
+    batch = [_with_text(frame, project.blobs) for frame in frames[start : start + BATCH]]
+    life = "ended" if trace.order else "live" if alive or is_alive(project) else "died"
+    more = start + BATCH < len(frames)
+    return page.render(template, trace=trace, frames=batch, life=life, more=more, stages=STAGES)
+
+
+def _frames(trace: Traced) -> Iterator[Frame]:
+    order = trace.order
+    for step in trace.steps:
+        run = trace.checks.get(step) if step.kind == "check" else None
+        if order and run:
+            says, blamed = in_words(order, run)
+            yield Frame("aside", f"{run.check} {says}", step, fault="failed" if blamed else None, output=run.output)
+        else:
+            yield from frames_of(step)
+    if order and trace.steps:
+        label, end = label_of(order), TraceStep(kind="end", time=max(step.time for step in trace.steps))
+        yield Frame("verdict", f"{label.text.capitalize()}: {meaning_of(order)}", end)
+
+
+def _with_text(frame: Frame, blobs: Blobs) -> Frame:
+    text = blobs.text(frame.output).strip() or "It printed nothing." if frame.output else frame.text
+    return frame._replace(text=clip(uncoloured(text), MAX_TEXT))
 
 
 def frames_of(step: TraceStep) -> Iterator[Frame]:

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Thread
 
@@ -34,7 +34,7 @@ def serving(context: WebContext, port: int = 0) -> Iterator[WebServer]:
     except OSError as error:
         remedy = "leave --port out, and any free one is taken"
         raise BadUsage(f"port {port} can't be had: {error.strerror}; {remedy}") from None
-    with listener, closing(context):
+    with listener:
         access = WebAccess(listener.getsockname()[1])
         config = uvicorn.Config(
             application(context, access),
@@ -52,5 +52,6 @@ def serving(context: WebContext, port: int = 0) -> Iterator[WebServer]:
         try:
             yield WebServer(access.link, thread)
         finally:
+            context.close()  # while the pages still answer, so that they can show how the last decision ended
             server.should_exit = True
             thread.join()

@@ -1,69 +1,75 @@
-// Keys, and results that arrive after the page. Every page works without this script.
+// Keys, forms, and the results of decisions, on every page.
 
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+import { all, fetched, kept, neighbour, onKey, sleep, visit, watch } from "./dom.js";
 
-function move(by) {
-  const rows = all("[data-row]");
-  const here = rows.findIndex((row) => row.parentElement.closest("li, details")?.contains(document.activeElement));
-  const row = rows[Math.min(Math.max(here + by, 0), rows.length - 1)];
-  row?.focus({ preventScroll: true });
-  row?.scrollIntoView({ block: row.tagName === "SUMMARY" ? "start" : "center" });
-}
-
-document.addEventListener("keydown", (event) => {
-  if (event.target.matches("textarea")) {
-    if (event.key === "Escape") event.target.blur();
-    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
-      event.preventDefault();
-      event.target.form.requestSubmit();
-    }
-    return;
+onKey((key) => {
+  if ((key === "j" || key === "k") && document.querySelector("[data-row]")) {
+    const row = neighbour(all("[data-row]"), key === "j" ? 1 : -1);
+    row?.focus({ preventScroll: true });
+    row?.closest("li, details, p").scrollIntoView({ block: row.tagName === "SUMMARY" ? "start" : "nearest" });
+    return true;
   }
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const target = all("[data-key]").find((element) => element.dataset.key === event.key);
-  if (event.key === "j" || event.key === "k") move(event.key === "j" ? 1 : -1);
-  else if (event.key === "x") document.activeElement.closest("li")?.querySelector("input")?.click();
-  else if (target?.tagName === "A") target.click();
-  else if (target) target.focus(); // a button is only brought under Enter, so that no stray key signs anything
-  else return;
-  event.preventDefault();
+  const target = all("[data-key]").find((element) => element.dataset.key === key);
+  if (!target) return false;
+  // A button that signs is only brought under Enter, so that no stray key signs anything.
+  if (target.matches("a, [data-press]")) target.click();
+  else {
+    if (!target.checkVisibility()) target.closest("[popover]")?.showPopover();
+    visit(target);
+  }
+  return true;
 });
 
-// A browser restores ticks by their place in the form, which shifts as proposals are decided. These go by proposal.
-for (const box of all(".queue input:enabled")) box.checked = JSON.parse(sessionStorage.getItem(box.value)) ?? box.checked;
-document.querySelector(".queue")?.addEventListener("change", ({ target }) => sessionStorage.setItem(target.value, target.checked));
+document.addEventListener("keydown", (event) => {
+  if (!event.target.matches("textarea") || event.defaultPrevented) return;
+  if (event.key === "Escape") event.target.blur();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form.requestSubmit();
+});
 
-// A page that the browser kept for Back may show a queue or an audit that is out of date.
+// The second click of a double click may fall on the same button of the next proposal.
+document.addEventListener("click", (event) => event.detail > 1 && event.target.closest("form button") && event.preventDefault());
+
+// A page that the browser kept for Back may show an inbox or an audit that is out of date.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
-for (const button of all("[data-counts]")) {
-  const recount = () => {
-    const ticked = all(`[name=${button.dataset.counts}]:checked`, button.form).length;
-    button.hidden = !button.form.querySelector("li");
-    button.textContent = ticked ? `Approve the ${ticked} ticked` : "Tick some to approve";
-    button.disabled = !ticked;
+/** Show how this tab's decisions end, even those that were sent from an earlier page. */
+async function followDecisions(news) {
+  const tasks = (selector) => all(selector, news).map((task) => task.dataset.task);
+  const ids = [...new Set([...kept.get("under way", []), ...tasks("[data-task]")])];
+  const address = `${news.dataset.source}?${new URLSearchParams(ids.map((id) => ["news", id]))}`;
+  const refresh = async () => {
+    const fresh = await fetched(address);
+    if (fresh.textContent !== news.textContent || !fresh.querySelector("[data-deciding]")) news.replaceChildren(...fresh.children);
   };
-  button.form.addEventListener("change", recount);
-  recount();
+  const stale = document.querySelector("[data-stale]");
+  if (ids.length > tasks("[data-task]").length) await refresh();
+  while (news.querySelector("[data-busy]") || (stale && news.querySelector("[data-deciding]"))) {
+    kept.set("under way", tasks("[data-task]:has([data-busy])"));
+    await sleep(500);
+    await refresh();
+  }
+  const region = document.querySelector("[data-refresh]");
+  if (stale && !region) return location.reload();
+  kept.set("under way", []);
+  if (stale) await renew(region);
 }
 
-async function follow(box) {
-  while (box.querySelector("[data-busy]")) {
-    await new Promise((wake) => setTimeout(wake, 700));
-    const answer = await fetch(box.dataset.poll);
-    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
-    box.querySelector("[data-busy]").remove();
-    box.append(...fresh.body.children);
-    if (document.querySelector(".queue") && !box.querySelector("[data-busy]")) await refreshQueue();
+async function renew(region) {
+  const fresh = (await fetched(location.href)).querySelector("[data-refresh]");
+  const focused = document.activeElement.closest("li")?.querySelector("[data-row]")?.href;
+  region.replaceChildren(...fresh.children);
+  all("[data-row]").find((row) => row.href === focused)?.focus();
+  watch();
+  region.dispatchEvent(new Event("renewed"));
+}
+
+async function followAudit(box) {
+  while (box?.querySelector("[data-busy]")) {
+    await sleep(700);
+    box.replaceChildren(...(await fetched(box.dataset.source)).children);
   }
 }
 
-async function refreshQueue() {
-  const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
-  const rows = new Map(all(".queue input", fresh).map((input) => [input.value, input.closest("li")]));
-  for (const input of all(".queue input:disabled")) input.closest("li").replaceWith(rows.get(input.value) ?? "");
-  document.querySelector("h1").replaceWith(fresh.querySelector("h1"));
-  document.querySelector("form").dispatchEvent(new Event("change"));
-}
-
-all("[data-poll]").forEach(follow);
+watch();
+followDecisions(document.getElementById("news"));
+followAudit(document.getElementById("audit"));

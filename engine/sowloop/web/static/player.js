@@ -1,76 +1,83 @@
 // Shows a run one frame at a time. Without this script, the page lists them all.
 
+import { all, fetched, make, onKey, sleep } from "./dom.js";
+
 const player = document.getElementById("player");
 const [controls, reel, frames, slider, counter, play] = [".controls", ".reel", ".frames", "input", "output", "[data-play]"].map(
   (selector) => player.querySelector(selector),
 );
+const live = frames.dataset.life === "live";
+let wanted = decodeURIComponent(location.hash.slice(1)) || (frames.dataset.life === "ended" ? "" : "end"); // a frame to keep to
 let current = 0;
 let timer = null;
 
-const mark = (element, on) => (on ? element.setAttribute("aria-current", "step") : element.removeAttribute("aria-current"));
+const mark = (element, on) => (on ? element?.setAttribute("aria-current", "step") : element?.removeAttribute("aria-current"));
 
 function show(index) {
   const total = frames.children.length;
+  frames.children[current]?.toggleAttribute("hidden", true);
+  mark(reel.children[current], false);
   current = Math.max(0, Math.min(index, total - 1));
-  [...frames.children].forEach((frame, number) => {
-    frame.hidden = number !== current;
-    mark(reel.children[number], number === current);
-  });
-  const stage = frames.children[current]?.dataset.stage;
-  player.querySelectorAll(".stages li").forEach((step) => mark(step, step.dataset.stage === stage));
+  const [frame, row] = [frames.children[current], reel.children[current]];
+  frame?.toggleAttribute("hidden", false);
+  mark(row, true);
+  all(".stages li").forEach((stage) => mark(stage, stage.dataset.stage === frame?.dataset.stage));
   slider.max = total - 1;
   slider.value = current;
   counter.value = total ? `${current + 1} of ${total}` : "no steps";
-  const row = reel.children[current];
   if (row) reel.scrollTop = row.offsetTop - reel.offsetTop - reel.clientHeight / 2;
 }
 
-function list(frame) {
-  const [row, button] = [document.createElement("li"), document.createElement("button")];
-  const number = reel.children.length;
-  row.className = frame.className;
-  row.dataset.stage = frame.dataset.stage;
-  button.textContent = frame.querySelector("h2").textContent;
-  button.tabIndex = -1;
-  button.onclick = () => show(number);
-  row.append(button);
-  reel.append(row);
+/** Show the frame that the reader chose. At the last of a live run, keep to the end as it grows. */
+function choose(index) {
+  show(index);
+  wanted = current === frames.children.length - 1 && (live || index === Infinity) ? "end" : frames.children[current]?.dataset.frame;
+  history.replaceState(null, "", `#${wanted}`);
+}
+
+function add(fresh) {
+  for (const frame of fresh) {
+    const number = reel.children.length;
+    const button = make("button", { tabIndex: -1, onclick: () => choose(number) }, frame.querySelector("h2").textContent);
+    reel.appendChild(make("li", { className: frame.className }, button)).dataset.stage = frame.dataset.stage;
+    frames.appendChild(frame).hidden = true;
+  }
+  const found = frames.children[current]?.dataset.frame === wanted ? -1 : [...frames.children].findIndex((frame) => frame.dataset.frame === wanted);
+  show(wanted === "end" ? Infinity : found < 0 ? current : found);
 }
 
 function toggle() {
   const last = () => current >= frames.children.length - 1;
-  if (!timer && last()) show(0);
-  timer = timer ? clearInterval(timer) : setInterval(() => (last() ? toggle() : show(current + 1)), 900);
+  if (!timer && last()) choose(0);
+  timer = timer ? clearInterval(timer) : setInterval(() => (last() ? toggle() : choose(current + 1)), 900);
   play.textContent = timer ? "Pause" : "Play";
 }
 
-async function fetchTheRest(state) {
-  const live = state === "live";
-  while (state !== "ended") {
-    if (live) await new Promise((wake) => setTimeout(wake, 600));
-    const answer = await fetch(`${player.dataset.more}?start=${frames.children.length}`);
-    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector(".frames");
-    state = fresh.dataset.state;
-    if (live && state !== "live") return location.reload(); // the witness adds the checks and the verdict
-    const following = live && current >= frames.children.length - 1;
-    for (const frame of [...fresh.children]) list(frames.appendChild(frame));
-    show(following ? Infinity : current);
+async function fetchTheRest() {
+  let more = "more" in frames.dataset;
+  while (live || more) {
+    if (!more) await sleep(600);
+    const fresh = (await fetched(`${player.dataset.source}?start=${frames.children.length}`)).querySelector(".frames");
+    if (fresh.dataset.life !== frames.dataset.life) {
+      // The witness adds the checks and the verdict, and has the id that the run goes by from now on.
+      history.replaceState(null, "", `${fresh.dataset.address}#${wanted}`);
+      return location.reload();
+    }
+    more = "more" in fresh.dataset;
+    add([...fresh.children]);
   }
 }
 
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const by = { j: 1, ArrowRight: 1, k: -1, ArrowLeft: -1, Home: -Infinity, End: Infinity }[event.key];
-  if (by) show(current + by);
-  else if (event.key === "p") toggle();
-  else return;
-  event.preventDefault();
+onKey((key) => {
+  const by = { j: 1, ArrowRight: 1, k: -1, ArrowLeft: -1, Home: -Infinity, End: Infinity }[key];
+  if (by) choose(current + by);
+  else if (key === "p") toggle();
+  return by || key === "p";
 });
-player.querySelectorAll("[data-move]").forEach((button) => (button.onclick = () => show(current + Number(button.dataset.move))));
-slider.oninput = () => show(Number(slider.value));
+all("[data-move]").forEach((button) => (button.onclick = () => choose(current + Number(button.dataset.move))));
+slider.oninput = () => choose(Number(slider.value));
 play.onclick = toggle;
 
 controls.hidden = reel.hidden = false;
-[...frames.children].forEach(list);
-show(frames.dataset.state === "live" ? Infinity : 0);
-fetchTheRest(frames.dataset.state);
+add([...frames.children]);
+fetchTheRest();

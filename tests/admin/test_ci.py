@@ -172,6 +172,12 @@ def test_an_unknown_toolchain_gets_the_steps_of_its_ci(drafted):
     assert found.notes == [f"{WORKFLOW} also runs `cpack`, which the draft leaves out."]
 
 
+def test_a_folder_that_ci_makes_to_build_in_is_made_and_entered(drafted):
+    sow, _ = drafted({"a.c": "", "lib/b.c": ""} | workflow("mkdir out; cd out; cmake ..", "cd out && make -j 2 test"))
+    assert runs(sow) == {"tests": "mkdir out && (cd out && cmake ..) && cd out && make -k test"}
+    assert sow.scope.write == ("lib/**", "*.c")
+
+
 def test_a_jobs_services_come_with_their_variables_and_the_migration(drafted):
     postgres = {"image": "postgres:17", "env": {"POSTGRES_USER": "shop", "POSTGRES_DB": "t"}, "ports": ["5433:5432"]}
     services = {"db": postgres, "cache": {"image": "redis:7-alpine"}, "search": {"image": "opensearch"}}

@@ -22,7 +22,8 @@ _TEST_FOLDERS = ("tests", "test", "test-d", "__tests__", "__mocks__", "__fixture
 # Below the top, a package of such a name is source: a library's helpers for its users.
 _TEST_SUPPORT = re.compile(r"testing|fixtures|\w+[-_]tests|tests?[-_]?(helpers?|utils?|support|data)")
 _NOT_SOURCE = (
-    *("doc", "docs", "example", "examples", "bench", "benches", "benchmark", "benchmarks", "fuzz", "playground"),
+    *("doc", "docs", "example", "examples", "bench", "benches", "benchmark", "benchmarks", "fuzz", "fuzzing"),
+    *("playground", "dist"),
     *("script", "scripts", "tools", "ci", "docker", "vendor", "third_party", "node_modules", *_TEST_FOLDERS),
 )
 _PYTHON_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|tests|conftest)\.py")

@@ -1,6 +1,7 @@
 """Read a project's YAML, TOML and JSON leniently: what is missing, malformed or of another shape counts as empty."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Any
 import yaml
 
 MAX_ENTRIES = 500
+_NAME = re.compile(r" *[A-Za-z_][A-Za-z0-9_]* *")
 
 
 def load(name: str, text: str) -> dict[str, Any]:
@@ -54,4 +56,4 @@ def text(value: object) -> str:
 def variables(value: object) -> dict[str, str]:
     """Return variables that are given as a mapping, or as a list of NAME=VALUE."""
     pairs = [*table(value).items(), *(entry.split("=", 1) for entry in texts(value) if "=" in entry)]
-    return {name.strip(): its.strip() for name, its in pairs if isinstance(its, str) and name.strip().isidentifier()}
+    return {name.strip(): its.strip() for name, its in pairs if isinstance(its, str) and _NAME.fullmatch(name)}

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sowloop.admin.checkout import ROOT, Checkout
 from sowloop.admin.ci import compose, python_tasks, tasks
@@ -61,14 +61,16 @@ class Walker:
 
     checkout: Checkout
     _walked: int = 0
+    _made: set[str] = field(default_factory=set)  # untracked folders, such as one to build in
 
     def job(self, job: Job) -> Iterator[Command]:
         """Yield a job's commands in order."""
+        self._made.clear()
         for step in job.steps:
             yield from self._step(step, job, None)
 
     def _step(self, step: Step, job: Job, caller: Command | None) -> Iterator[Command]:
-        folders = [self.checkout.folder(caller.folder if caller else "", step.folder)]
+        folders = [self._enter(caller.folder if caller else "", step.folder)]
         env = {**(caller.env if caller else {}), **step.env}
         local = {"@": env.pop("@", "")}
         for raw in split(step.script):
@@ -81,7 +83,7 @@ class Walker:
             if words in ([")"], ["popd"], ["("]):
                 del folders[max(1, len(folders) - (words != ["("])) :]
             elif words[:1] in (["cd"], ["pushd"]):
-                folders[-1] = self.checkout.folder(folders[-1], plain(words[-1]))
+                folders[-1] = self._enter(folders[-1], plain(words[-1]))
             elif words[:1] == ["export"] or all(map(_ASSIGNMENT.match, words)):
                 assigned = {found[1]: plain(found[2]) for found in map(_ASSIGNMENT.match, words) if found}
                 env |= assigned if words[:1] == ["export"] else {}
@@ -90,11 +92,18 @@ class Walker:
                 text = " ".join(words if UNKNOWN not in "".join(words) else raw)
                 yield from self._follow(Command("", words, folders[-1], dict(env), job, text, caller))
 
+    def _enter(self, folder: str, name: str) -> str:
+        path = self.checkout.path(folder, name)
+        return f"{path}/" if path in self._made else self.checkout.folder(folder, name)
+
     def _follow(self, command: Command) -> Iterator[Command]:
         self._unwrap(command)
         if not command.program:
             return
         yield command
+        if command.program in ("mkdir", "cmake", "meson"):
+            paths = (self.checkout.path(command.folder, word) for word in command.words)
+            self._made.update(path for path in paths if re.fullmatch(r"\w[\w/-]*", path))
         callers = list(command.lineage())[1:]
         runner = _RUNNERS.get(command.program)
         again = any((one.line, one.folder) == (command.line, command.folder) for one in callers)

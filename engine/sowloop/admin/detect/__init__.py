@@ -28,9 +28,8 @@ def detect(checkout: Checkout, *, with_setup: bool = True) -> Detected:
     if not found.suites:
         other.detect(checkout, survey, found)
     leftovers.note(checkout, survey, found)
-    found.documents += [
-        checkout.glob_of(name) for name in checkout.top_level if name.partition(".")[0].lower() in _DOCUMENTS
-    ]
+    named = (name for name in checkout.top_level if name.partition(".")[0].lower() in _DOCUMENTS)
+    found.documents += [checkout.glob_of(name) for name in named if ".config." not in name]
     found.prose = _prose(checkout, found)
     found.protect = _protections(checkout, found)
     # A workspace has only an empty folder for a submodule, so runs read the checkout's copy.

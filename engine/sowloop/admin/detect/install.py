@@ -7,7 +7,7 @@ import shutil
 from sowloop.admin.checkout import Checkout, literal
 from sowloop.admin.ci import Survey
 from sowloop.admin.ci.shell import values
-from sowloop.admin.data import table
+from sowloop.admin.data import table, texts
 from sowloop.admin.detect.found import Detected, Install
 from sowloop.admin.detect.rewrite import within
 
@@ -30,6 +30,7 @@ _NODE = {
     "npm-shrinkwrap.json": ("npm", "npm ci"),
 }
 _PYPI = ["pypi.org", "files.pythonhosted.org"]
+_EXTRAS = ("project", "optional-dependencies")
 _FOR_CHECKS = re.compile(r"dev|tests?|testing|lint|linting|typing|types|mypy")
 _REQUIREMENTS = re.compile(r"((dev|test)[-_])?requirements([-_/.](base|dev|tests?|testing|lint))?\.txt")
 # Only a name: an address could be one of this machine's own network.
@@ -70,20 +71,15 @@ def _choices(checkout: Checkout, survey: Survey, tool: str, home: str, manifests
         defined = dict.fromkeys(name for project in projects for name in table(project, *keys))
         return [shlex.quote(name) for name in defined if name in asked or _FOR_CHECKS.fullmatch(name)]
 
-    extras = wanted("--extras?|-E", "project", "optional-dependencies")
-    options = (
-        ["--all-extras"] if "--all-extras" in words else [f"{'--extra' if tool == 'uv' else '-E'} {e}" for e in extras]
-    )
-    if tool == "poetry":
-        return "".join(
-            f" {it}" for it in (*options, *(f"--with {g}" for g in wanted("--with", "tool", "poetry", "group")))
-        )
+    extras = [f"--extra{'s' * (tool == 'poetry')} {name}" for name in wanted("--extras?|-E", *_EXTRAS)]
+    options = ["--all-extras"] if "--all-extras" in words else extras
     uv = table(checkout.data(f"{home}pyproject.toml"), "tool", "uv")
-    default = uv.get("default-groups", ["dev"])
-    groups = [
-        name for name in wanted("--(only-)?group", "dependency-groups") if default != "all" and name not in str(default)
-    ]
-    options += [f"--group {name}" for name in groups] + ["--all-packages"] * ("workspace" in uv)
+    default = texts(uv.get("default-groups", "dev"))
+    if tool == "poetry":
+        options += [f"--with {name}" for name in wanted("--with", "tool", "poetry", "group")]
+    elif default != ["all"]:
+        options += [f"--group {name}" for name in wanted("--(only-)?group", "dependency-groups") if name not in default]
+    options += ["--all-packages"] if "workspace" in uv else []
     return "".join(f" {option}" for option in options)
 
 

@@ -148,7 +148,10 @@ class _Suite:
 
         draft = DraftCheck(package.folder[:-1] or "node", "node", " && ".join([*builds, run(args)]), report)
         draft.covers, draft.source = self.workspace.covers(package), command.job.source
-        draft.unbuilt = run(args) if builds else ""
+        if builds:
+            draft.unbuilt = run(args)
+            earlier = self.rewriter.survey.before(command)
+            self.rewriter.found.taken.update(other for other in earlier if "build" in other.words)
         paths = paths_among(self.rewriter.checkout, command, args, _VALUED)
         files = self._files(paths) if report in ("junit", "jest") else []
         if files:

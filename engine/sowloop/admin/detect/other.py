@@ -17,6 +17,7 @@ _TESTS = re.compile(
     r"(ctest|rspec|phpunit|prove|bats|busted)\b|(make|meson|ninja|mix|dotnet|swift|rake|composer|zig|just|sbt|cabal|stack"
     r"|deno|dart|bazel) (.* )?(tests?|check)( |$)|(sh|python|perl|ruby|lua) \S*test"
 )
+_C = re.compile(r"\*\.[ch](c|h|pp|xx)?")
 _TAP = {"prove": ("-v", "-[vQq]|-j.*"), "bats": ("--tap", "-[tp]|--tap|--pretty")}
 
 
@@ -25,7 +26,8 @@ def detect(checkout: Checkout, survey: Survey, found: Detected) -> None:
     calls = survey.find(lambda command: not command.caller and _TESTS.match(command.line) and _exists(command))
     calls = calls or [assumed("prove", "", "-lr", "t")] * any(re.match(r"t/.*\.t$", path) for path in checkout.tracked)
     tests = [*checkout.test_folders(("",)), *["t/**"] * checkout.holds("t/")]
-    sources = [glob for glob in checkout.sources(("",)) if glob not in tests] or _beside(checkout) or ["src/**"]
+    folders, beside = [glob for glob in checkout.sources(("",)) if glob not in tests], _beside(checkout)
+    sources = [*folders, *(glob for glob in beside if not folders or _C.fullmatch(glob))] or ["src/**"]
     draft = DraftCheck("tests", "other", _UNKNOWN, covers=sources)
     if calls:
         _fill(Rewriter(checkout, survey, found, lambda program, _: program), calls[0], draft)
@@ -48,12 +50,16 @@ def _exists(command: Command) -> bool:
     return command.job.in_ci or command.followed
 
 
+def _builds(command: Command) -> bool:
+    return (command.program == "mkdir" or not leftovers.is_plumbing(command)) and UNKNOWN not in command.line
+
+
 def _fill(rewriter: Rewriter, call: Command, draft: DraftCheck) -> None:
     """Make a check of a call, after the steps of its job that build for it."""
     found = rewriter.found
     check = rewriter.suite(call)
     earlier = (step for step in rewriter.survey.before(call) if not step.caller and step not in found.taken)
-    builds = [step for step in earlier if not leftovers.is_plumbing(step) and UNKNOWN not in step.line]
+    builds = [step for step in earlier if _builds(step)]
     found.taken.update(builds)
     line = join([call.text], call.folder)
     if call.program == "make":
@@ -62,10 +68,13 @@ def _fill(rewriter: Rewriter, call: Command, draft: DraftCheck) -> None:
         option, others = _TAP[call.program]
         line, draft.report = join([call.program, option, *without(call.args, others)], call.folder), "tap"
     steps = (f"({within(step.folder, step.text)})" if step.folder else step.text for step in builds)
-    draft.run, draft.source = " && ".join([*(join([step], "") for step in steps), check(line)]), call.job.source
+    draft.run, draft.source = (
+        " && ".join([*(join([step], "") for step in dict.fromkeys(steps)), check(line)]),
+        call.job.source,
+    )
 
 
 def _beside(checkout: Checkout) -> list[str]:
-    """Return globs for the kinds of source file that lie at the top of a project with no source folder."""
+    """Return globs for the kinds of source file that lie at the top of a project."""
     suffixes = {PurePosixPath(path).suffix for path in checkout.tracked if "/" not in path and path[0] != "."}
     return [f"*{literal(suffix)}" for suffix in sorted(suffixes) if suffix.lower() not in _NOT_SOURCE]

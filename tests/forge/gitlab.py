@@ -179,6 +179,7 @@ class GitLab(StandIn):
             "updated_at": stamp(thread.updated),
             "author": user(thread.author),
             "labels": thread.labels,
+            "confidential": thread.title.startswith("Confidential"),
         }
 
     def _merge_request(self, pull):

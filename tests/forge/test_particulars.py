@@ -51,10 +51,17 @@ def test_a_forks_branch_of_the_same_name_is_not_ours(site, client, branch):
 def test_a_jobs_log_is_read_from_its_store_without_the_token(site, client, tmp_path):
     store = GitHub(tmp_path / "store")
     store.data, site.log_store = site.data, store.url
-    site.report("a" * 40, "failure", "x" * 100_000 + "the end", job=True)
+    lines = ("1 test failed", "##[error]Exit code 1.", "Post job cleanup.")
+    site.report(
+        "a" * 40, "failure", "x" * 200_000 + "".join(f"\n2026-01-01T00:00:00.1Z {line}" for line in lines), job=True
+    )
     ((_, output),) = client.failures(1, "a" * 40)
     store.stop()
-    assert (output.startswith("src/greeting.txt:1: "), output.endswith("the end"), len(output) < 13_000) == (True,) * 3
+    assert (
+        output.startswith("src/greeting.txt:1: "),
+        output.endswith("x\n1 test failed\nExit code 1."),
+        len(output) < 101_000,
+    ) == (True,) * 3
     assert [request.headers["Authorization"] for request in store.requests] == [None]
 
 
@@ -76,6 +83,11 @@ def test_a_secondary_limit_with_no_header_is_a_minutes_wait(site, client):
     site.before = refuse
     with pytest.raises(Unavailable, match="limiting requests for 60 s"):
         client.changes(None)
+
+
+def test_a_confidential_issue_is_not_taken(site, client):
+    site.label(site.issue("Confidential: a hole"))
+    assert [issue.labelled for issue in client.changes(None).issues] == [False]
 
 
 def test_a_redirect_to_another_server_is_not_followed(site, client):

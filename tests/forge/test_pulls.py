@@ -158,6 +158,7 @@ def test_an_account_that_is_too_long_gives_way_to_its_witness(team, monkeypatch)
 
 
 @pytest.mark.long
+@on()
 def test_a_persons_commit_is_judged_and_never_overwritten(team):
     pull = team.published()
     theirs = team.push({"src/issue-1.txt": "touched up\n"})
@@ -235,6 +236,7 @@ def test_a_touched_up_merge_ends_the_item_and_its_revert_is_noticed(team):
 
 
 @pytest.mark.long
+@on()
 def test_closing_parks_it_and_reopening_or_a_retry_brings_it_back_with_no_agent(team):
     pull = team.published()
     head = team.head()
@@ -263,6 +265,7 @@ def test_a_merge_stops_the_run_that_is_under_way(team):
     assert (team.standing("issue-1"), team.orders()[-1].ruling.reason) == (("done", "merged"), "cancelled")
 
 
+@on(long=["github", "gitea"])
 def test_a_stack_is_a_stack_of_pull_requests(team):
     lower, upper = team.chained()
     assert [(each.branch, each.base) for each in (lower, upper)] == [
@@ -324,6 +327,27 @@ def test_another_repositorys_pull_request_of_the_same_number_is_not_followed(tea
     team.site.merge(number)
     team.tick()
     assert team.standing("issue-1") == ("parked", "pull_closed")
+
+
+@pytest.mark.long
+def test_a_commit_that_was_judged_at_a_desk_is_not_published_before_its_approval(team):
+    team.item()
+    team.write("src/greeting.txt", "hello\n")
+    team.run("judge", "--item", "spell")
+    team.tick("false")
+    assert (team.standing()[0], team.site.pulls()) == ("review", [])
+
+
+@pytest.mark.long
+def test_the_merge_of_a_plan_starts_its_parts_and_leaves_the_issue_open(team):
+    team.labelled()
+    team.tick(outbox(backlog=[{"id": "part", "title": "A part", "task": "Do a part."}]))
+    team.run("approve", "issue-1")
+    team.tick("false")
+    assert team.pull.body.startswith("For #1\n")
+    team.site.merge(team.pull.number)
+    team.tick()
+    assert (team.standing("issue-1"), len(team.site.pulls()), team.audited()) == (("waiting", "parts"), 2, True)
 
 
 def test_any_items_name_makes_a_branch_of_its_own():

@@ -1,5 +1,6 @@
 """GitHub, GitHub Enterprise Cloud and Enterprise Server. REST does all it can, and GraphQL the rest."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -151,7 +152,7 @@ class GitHub(GitHubLike):
             notes = self.session.get(list[replies.Annotation], f"{self.repo}/check-runs/{run.id}/annotations")
             parts += [f"{note.path}:{note.start_line}: {note.message}" for note in notes]
         if run.app and run.app.slug == "github-actions":  # whose jobs have the ids of their check runs
-            parts.append(self.session.log(f"{self.repo}/actions/jobs/{run.id}/logs"))
+            parts.append(_up_to_the_error(self.session.log(f"{self.repo}/actions/jobs/{run.id}/logs")))
         return "\n".join(filter(None, parts))
 
     def _resolved(self, number: int) -> set[str | None]:
@@ -192,6 +193,12 @@ class GitHub(GitHubLike):
             if data:
                 return msgspec.convert(data, kind)
         raise ForgeFault(f"{self.settings.home} doesn't answer GraphQL as GitHub does; check `forge.kind`")
+
+
+def _up_to_the_error(log: str) -> str:
+    """Return a job's log without the time on each line, and without the cleaning up that follows its last error."""
+    before, mark, after = re.sub(r"(?m)^\d{4}-\S+Z ", "", log).rpartition("##[error]")
+    return before + after.partition("\n")[0] if mark else after
 
 
 def _lacks_drafts(fault: ForgeFault) -> bool:

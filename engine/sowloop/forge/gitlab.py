@@ -52,6 +52,7 @@ class _Issue(Struct):
     updated_at: datetime
     author: _User
     labels: list[str]
+    confidential: bool = False
     description: str | None = None
 
 
@@ -264,7 +265,8 @@ class GitLab(Forge):
         return self.session.rows(_Note, f"{self._noteable(number, pull=pull)}/notes", sort="asc", per_page=100)
 
     def _issue(self, row: _Issue) -> Issue:
-        labelled, author = self._labelled(row.state, row.labels), row.author.username
+        # A merge request repeats its task, for all who can see the project.
+        labelled, author = self._labelled(row.state, row.labels) and not row.confidential, row.author.username
         return Issue(row.iid, row.web_url, author, row.title, row.description or "", labelled, row.updated_at)
 
 

@@ -42,7 +42,8 @@ def offer_of(current: Current, item: str) -> Offer | None:
     """Return what the item's pull request should hold, or None if nothing may be published now.
 
     CI runs pushed code with the repository's secrets. So code leaves before an approval only under a SOW that grants
-    it, and never if it may hold a secret itself. A person's commit is on the forge already.
+    it, and never if it may hold a secret itself. A person's commit on a pull request is on the forge already, and one
+    that `judge` was given is theirs to publish.
     """
     with current.index as index:
         state, progress = index.state, index.state.progress(item)
@@ -69,9 +70,10 @@ def offer_of(current: Current, item: str) -> Offer | None:
         ):
             return None
         proposal, link = Pending(*index.order(awaiting.id)), state.pulls.get(item)
+        at_a_desk = proposal.order.start.supplied and proposal.order.start.supplied.commit and link is None
     granted = current.authority.project_files.sows[source.valid().sow].valid().grants.pull_requests
     safe = proposal.order.evidence.change.patch not in private_patches(proposal.order)
-    if (granted and safe) or (link and link.state == "open" and judges(proposal.order, link.head)):
+    if (granted and safe and not at_a_desk) or (link and link.state == "open" and judges(proposal.order, link.head)):
         order, contract = proposal.order, WitnessLoader(index.project.blobs).contract(awaiting.terms, awaiting.rules)
         closes = any(delta.action == "close" for delta in awaiting.deltas)
         return Offer(proposal, closes, is_sound(contract, order.evidence, order.ruling))

@@ -190,8 +190,9 @@ class PullRequest:
 
     def _log_publication(self, offer: Offer, pull: Pull, head: str, below: tuple[str, ...]) -> None:
         event = PullEvent(item=self.item, action="published", number=pull.number, url=pull.url, head=head)
-        with self.context.index:
-            if self.context.offer(self.item) != offer:  # it was decided meanwhile; the next poll adopts the push
+        with self.context.index as index:
+            # If the item has moved on meanwhile, a later poll adopts the push.
+            if self.item in index.state.running or self.context.offer(self.item) != offer:
                 raise Postponed
             self.context.record(event.replace(witness=offer.proposal.id, below=below))
 

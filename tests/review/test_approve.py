@@ -65,7 +65,7 @@ def test_a_moved_branch_is_checked_again_and_a_failure_is_witnessed(proposed):
     proposed.commit({"tests/farewell.sh": "grep -qx helo src/greeting.txt\n"})
     assert "a guard got worse" in untouched(proposed, "approve", "spell")
     assert proposed.entries(Recheck)[-1].body.ruling.reason == "guard_failed"
-    assert "a guard got worse" in proposed.run("proposals").out
+    assert "it breaks the guard" in proposed.run("proposals").out
     proposed.commit({"tests/farewell.sh": "true\n"})
     proposed.run("approve", "spell")
     assert proposed.entries(Decision)[-1].body.recheck == proposed.entries(Recheck)[-1].id

@@ -29,6 +29,16 @@ def test_a_failure_shows_its_own_output_and_not_that_of_the_base(world):
     assert ("| hullo\n" in shown, "| helo" in shown, "it fails the goal `spelt`" in shown) == (True, False, True)
 
 
+def test_changes_to_one_file_conflict_only_where_they_meet_or_if_it_is_never_merged(loop):
+    lines = "".join(f"{number}\n" for number in range(40))
+    loop.commit({"src/by-line": lines, "src/whole": lines, ".gitattributes": "src/whole -merge\n"})
+    for name in ("by-line_2", "by-line_3", "by-line_30", "whole_2", "whole_30"):
+        loop.task(name)
+    loop.attempt(f'{MAKE}; sed -i "${{SOWLOOP_ITEM#*_}}s/^/x/" "src/${{SOWLOOP_ITEM%_*}}"')
+    listed = loop.run("proposals", "--json").json["proposals"]
+    assert [each["item"] for each in listed if not each["conflicts_with"]] == ["by-line_30"]
+
+
 def test_a_stack_is_listed_bottom_first_and_conflicts_are_named(loop):
     for name, after in {"asks": [], "a": [], "b": ["a"], "left": [], "right": []}.items():
         loop.task(name, after=after)

@@ -6,7 +6,7 @@ from sowloop.core.records.entry import Entry
 from sowloop.core.records.warrant import Choice, KeyChange, Release, Seal, Warrant
 from sowloop.core.text import abbreviate
 from sowloop.review.signers import Signers
-from sowloop.review.wording import cause, label_of, meaning_of
+from sowloop.review.wording import cause, label_of, meaning_of, rechecked
 
 _MAX_WORDS = 200  # characters of a reason or a note
 _ON_A_FORGE = {"withdrawn": "closed or unlabelled", "changes_requested": "changes requested", "ci_failed": "CI failed"}
@@ -56,7 +56,7 @@ def _predicate(body: kinds.Body) -> list[Part]:
         case kinds.Recheck(returned="checks"):
             return ["goes back to be redone: it no longer passes on the branch"]
         case kinds.Recheck():
-            return ["merged onto a newer base: ", body.ruling.meaning if body.ruling else "it conflicts"]
+            return ["merged onto a newer base: ", rechecked(body.ruling) if body.ruling else "it conflicts"]
         case kinds.Refusal():
             return [toned("refused"), f", {cause(body.reason)}: {body.message}"]
         case kinds.Unwitnessed():

@@ -16,6 +16,7 @@ from sowloop.review.diff import FileDiff
 from sowloop.review.disputes import disputes_of
 from sowloop.review.risk import risk_of
 from sowloop.review.summary import CheckRow, WorkOrderSummary
+from sowloop.review.wording import rechecked
 from sowloop.store.files import write_durably
 from sowloop.store.project import Project
 from sowloop.store.upstream import upstream_of
@@ -58,10 +59,7 @@ def _blocks(summary: WorkOrderSummary, chosen: Sequence[str] | None) -> Iterator
     yield f"Item {_code(order.item)}, under SOW {_code(order.start.terms.sow)}: {_code(summary.effort)}."
     recheck = summary.fate.recheck
     if recheck and recheck.ruling:
-        # A recheck asks for no goal, so its `contract_met` would overstate work that was escalated.
-        no_worse = recheck.ruling.verdict == "accepted" != order.ruling.verdict
-        outcome = "no check got worse" if no_worse else recheck.ruling.meaning
-        yield f"Merged onto {recheck.base.commit[:12]} and checked again: {outcome}."
+        yield f"Merged onto {recheck.base.commit[:12]} and checked again: {rechecked(recheck.ruling)}."
     disputes = ((dispute.title, dispute.text) for dispute in disputes_of(summary))
     for heading, text in (*disputes, *summary.words, *_written_tests(summary), *summary.gaps):
         yield f"### {heading}"

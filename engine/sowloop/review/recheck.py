@@ -46,7 +46,7 @@ def recheck(
     entry = writer.append(record)
     if not holds(order.ruling, ruling):
         then = "The next tick has it redone" if ruling.verdict == "rejected" else "To have it redone, decline it"
-        raise Denied(f"the branch has moved, and merged onto it the work is {ruling.verdict}: {why(ruling)}. {then}")
+        raise Denied(f"the branch has moved, and merged onto it the work no longer holds: {why(ruling)}. {then}")
     return merged, entry.id
 
 

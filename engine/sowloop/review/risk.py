@@ -16,7 +16,7 @@ from sowloop.review.assessment import Assessment
 from sowloop.review.queue import fate_of, queue
 from sowloop.review.staleness import Current
 from sowloop.review.summary import WorkOrderSummary
-from sowloop.review.wording import attributed, cause, meaning_of
+from sowloop.review.wording import attributed, cause, meaning_of, rechecked
 from sowloop.store.witness_loader import WitnessLoader
 
 HIGH, MEDIUM, SLIGHT = 100, 30, 5
@@ -104,7 +104,7 @@ def _concerns(summary: WorkOrderSummary) -> Iterator[tuple[int, str]]:
     if fate.state == "stale":
         yield 2 * HIGH, f"it {fate.detail}"
     if fate.state == "open" and fate.recheck and fate.recheck.ruling and not holds(ruling, fate.recheck.ruling):
-        yield 2 * HIGH, f"merged onto {fate.recheck.base.commit[:12]}, {fate.recheck.ruling.meaning}"
+        yield 2 * HIGH, f"merged onto {fate.recheck.base.commit[:12]}, {rechecked(fate.recheck.ruling)}"
     yield from _in_testing(summary.assessment)
     if evidence.flags:
         mild = all(flag.kind in _MILD_FLAGS for flag in evidence.flags)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from sowloop.core.records.kinds import Stacked, WorkOrder
-from sowloop.core.records.ruling import Grade
+from sowloop.core.records.ruling import Grade, Ruling
 from sowloop.core.rules import independent, objection
 from sowloop.core.rules.grading import NEW_TESTS
 from sowloop.core.state.progress import RATIFY
@@ -98,25 +98,20 @@ def label_of(order: WorkOrder) -> Label:
 def meaning_of(order: WorkOrder) -> str:
     """Return what a work order's verdict means, in a clause that names the checks to blame."""
     ruling = order.ruling
-    blamed = [grade for grade in ruling.checks if grade.reason == ruling.reason]
-    named = abbreviate([_named(grade) for grade in blamed], 3)
     if awaits_ratification(order):
         return "its tests wait for an owner to ratify them"
     if ruling.reason == "contract_met":
         return "it meets its goal, and breaks nothing"
     if ruling.reason == "needs_judgement":
-        return _why_a_person(order, named)
+        return _why_a_person(order, _blamed(ruling))
     if ruling.reason == "disputed" and objection.proven(ruling):
         return "it fails only the tests with which the reviewer objects"
-    clauses = {
-        "goal_failed": f"it fails {named}",
-        "guard_failed": f"it breaks {named}",
-        "base_red": f"{named} fails before any work",
-        "check_broken": f"{named} can't run, or can't fail",
-        "flaky": f"{named} gave two results on the same code",
-        "check_incomplete": f"{named} stopped early, or left unclear what it tested",
-    }
-    return clauses[ruling.reason] if blamed and ruling.reason in clauses else attributed(order, ruling.meaning)
+    return _naming_checks(ruling) or attributed(order, ruling.meaning)
+
+
+def rechecked(ruling: Ruling) -> str:
+    """Return what the checks found when a proposal was merged onto a newer base, which asks for no goal."""
+    return "no check got worse" if ruling.verdict == "accepted" else _naming_checks(ruling) or ruling.meaning
 
 
 def attributed(order: WorkOrder, text: str) -> str:
@@ -147,6 +142,23 @@ def verdict_in_words(verdict: str) -> str:
 def layer(code: str) -> str:
     """Return where a diagnosis puts the blame, to complete "Look at ..."."""
     return _LAYERS[code]
+
+
+def _blamed(ruling: Ruling) -> str:
+    return abbreviate([_named(grade) for grade in ruling.checks if grade.reason == ruling.reason], 3)
+
+
+def _naming_checks(ruling: Ruling) -> str:
+    named = _blamed(ruling)
+    clauses = {
+        "goal_failed": f"it fails {named}",
+        "guard_failed": f"it breaks {named}",
+        "base_red": f"{named} fails before any work",
+        "check_broken": f"{named} can't run, or can't fail",
+        "flaky": f"{named} gave two results on the same code",
+        "check_incomplete": f"{named} stopped early, or left unclear what it tested",
+    }
+    return named and clauses.get(ruling.reason, "")
 
 
 def _named(grade: Grade) -> str:

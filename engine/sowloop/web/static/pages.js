@@ -41,9 +41,12 @@ async function followDecisions(news) {
     const fresh = await fetched(address);
     if (fresh.textContent !== news.textContent || !fresh.querySelector("[data-deciding]")) news.replaceChildren(...fresh.children);
   };
+  news.onclick = () => news.classList.remove("late");
+  onKey((key) => void (key === "Escape" && news.onclick()));
   const stale = document.querySelector("[data-stale]");
   if (ids.length > tasks("[data-task]").length) await refresh();
   while (news.querySelector("[data-busy]") || (stale && news.querySelector("[data-deciding]"))) {
+    news.classList.add("late");
     kept.set("under way", tasks("[data-task]:has([data-busy])"));
     await sleep(500);
     await refresh();

@@ -1,6 +1,7 @@
 """What a retried proposal says of the attempts before it, and what the inbox says of a night."""
 
-from world import FIX, MAKE, check, outbox
+from scheduler.test_submissions import RIGHT, pushed
+from world import FIX, MAKE, check, outbox, suite
 
 
 def test_a_retried_proposal_shows_the_reason_and_only_what_its_worker_changed_since(world):
@@ -20,6 +21,17 @@ def test_a_retried_proposal_shows_the_reason_and_only_what_its_worker_changed_si
     world.attempt(f"{FIX}; echo three > src/note.txt")
     since = world.run("show", "spell").out.partition("Changed since attempt")[2].partition("The whole change")[0]
     assert [each in since for each in ("the branch's own changes", "-two", "+three")] == [True, True, True]
+
+
+def test_work_from_outside_has_an_author_and_no_worker(bare):
+    bare.sow(scope={"write": ["src/**"], "tests": ["tests/**"]}, contract=[suite()])
+    bare.item(checks=None, new_tests=True)
+    commit = pushed(bare, RIGHT | {"tests/hello.sh": "grep -qx hello src/greeting.txt\n"})
+    bare.run("judge", commit, "--item", "spell", code=1)
+    shown = bare.run("show", "spell").out
+    for said in (f"commit {commit[:12]} by Zoë Coder", "Only its author's own tests", "a test that its author wrote"):
+        assert said in shown
+    assert ("worker" in shown, "agent" in shown) == (False, False)
 
 
 def test_a_failure_shows_its_own_output_and_not_that_of_the_base(world):

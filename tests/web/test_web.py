@@ -11,6 +11,7 @@ import pytest
 
 from ontology.declared import declare
 from sowloop.audit.owner import audit_for_owner
+from sowloop.core.records.forge import IssueEvent
 from sowloop.core.records.kinds import Decision
 from sowloop.log.index import LogIndex
 from sowloop.log.writer import LogWriter
@@ -127,6 +128,28 @@ def test_every_page_keeps_text_as_text_and_bad_input_gets_a_useful_page(world):
         text = client.page("/runs/spell")
         assert "have been pruned" in text
         assert "spelt fails before the change, as it should" in text
+
+
+@pytest.mark.outside
+def test_many_files_are_paged_and_a_damaged_proposal_can_still_be_declined(world):
+    order = world.attempt(f"{FIX}; for number in $(seq 100 549); do echo $number > src/$number; done")
+    with served(world) as client:
+        assert "251 files are on other pages" in client.page("/orders/spell")
+        text = client.page("/orders/spell", file="c449")
+        assert ("<code>549</code>" in text, 'id="approve"' in text) == (True, True)
+        id = only_id(world)
+        world.project.blobs.path(order.evidence.change.patch).unlink()
+        assert "Its evidence is damaged" in client.page("/")
+        assert "Declined spell" in client.send_form(f"/orders/{id}/decline", client.form("/orders/spell")).text
+
+
+@pytest.mark.outside
+def test_a_proposal_links_to_its_issue_only_by_http(proposed):
+    with served(proposed) as client:
+        for url, linked in (("https://git.example.org/issues/7", True), ("javascript:void(0)", False)):
+            event = IssueEvent(item="spell", action="labelled", number=7, url=url, label="sowloop", by="ann")
+            LogWriter(LogIndex(proposed.project)).append(event)
+            assert (f'href="{url}"' in client.page("/orders/spell")) == linked
 
 
 def test_it_starts_on_a_damaged_log_and_shows_the_audit(proposed):

@@ -14,8 +14,9 @@ from sowloop.core.text import clip, count, uncoloured
 from sowloop.core.usage import Usage
 from sowloop.executor.journal import Traced, traced
 from sowloop.log.index import LogIndex
+from sowloop.review.effort import price
 from sowloop.review.runs import in_words
-from sowloop.review.summary import MAX_OUTPUT, price
+from sowloop.review.summary import MAX_OUTPUT
 from sowloop.review.wording import label_of, layer, meaning_of
 from sowloop.scheduler.control import is_alive
 from sowloop.store.project import Project

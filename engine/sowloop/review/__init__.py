@@ -2,7 +2,7 @@
 
 Showing:   queue, detail, summary, assessment, risk, disputes, examples, history, markdown, worktree
 Diffs:     diff, sources, words, annotations
-Wording:   wording, deltas, runs, signers
+Wording:   wording, deltas, effort, runs, signers
 Deciding:  decide, comments, staleness
 Stacks:    stack, relations, pending_base, plans
 Landing:   applying, batch, combination, recheck, closed, edits, commit, checkout, landing

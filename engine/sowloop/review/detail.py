@@ -9,12 +9,13 @@ from sowloop.log.index import LogIndex
 from sowloop.review.deltas import taken
 from sowloop.review.diff import read_patch
 from sowloop.review.disputes import Dispute, disputes_of
+from sowloop.review.effort import price
 from sowloop.review.examples import Examples, examples_of
 from sowloop.review.history import History
 from sowloop.review.relations import Relations
 from sowloop.review.risk import Risk, risk_of
 from sowloop.review.sources import Sources
-from sowloop.review.summary import FileRow, WorkOrderSummary, price
+from sowloop.review.summary import FileRow, WorkOrderSummary
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ def recheck(
     record, ruling = ruled(project, proposal, onto, evidence)
     entry = writer.append(record)
     if not holds(order.ruling, ruling):
-        then = "The next tick has it redone" if ruling.verdict == "rejected" else "To have it redone, decline it"
+        redone = ruling.verdict == "rejected"
+        then = "The next tick has it redone; to add a reason, decline it" if redone else "To have it redone, decline it"
         raise Denied(f"the branch has moved, and merged onto it the work no longer holds: {why(ruling)}. {then}")
     return merged, entry.id
 

@@ -13,18 +13,18 @@ from sowloop.audit.record_blobs import private_patches
 from sowloop.checks.wording import summary
 from sowloop.core.crypto.keys import PublicKey
 from sowloop.core.globs import matches
-from sowloop.core.records.evidence import Conduct, Flag, Run
-from sowloop.core.records.kinds import Delta, Supplied, WorkOrder
+from sowloop.core.records.evidence import Flag, Run
+from sowloop.core.records.kinds import Delta, WorkOrder
 from sowloop.core.records.ruling import Grade
 from sowloop.core.rules.grading import Grader
 from sowloop.core.rules.verdict import covered
 from sowloop.core.terms.contract import Contract
 from sowloop.core.text import abbreviate, clip, count, listing, one_line, uncoloured
-from sowloop.core.usage import NANO, Usage
 from sowloop.log.index import LogIndex
 from sowloop.review.assessment import Assessment
 from sowloop.review.deltas import describe, label
 from sowloop.review.diff import FileDiff, read_patch
+from sowloop.review.effort import effort_of, price
 from sowloop.review.queue import Fate, Pending, fate_of
 from sowloop.review.runs import failures_of
 from sowloop.review.staleness import Current
@@ -274,22 +274,7 @@ class WorkOrderSummary:
     @property
     def effort(self) -> str:
         """The attempt, the agents, the time and the cost, in one line."""
-        start, evidence = self.order.start, self.order.evidence
-        conduct, usage = evidence.conduct, evidence.usage
-        tests, ms = evidence.independent, evidence.agent_ms
-        worked = conduct.stop is not None or conduct.ms
-        supplied = _supplied(start.supplied) if start.supplied else ""
-        if not (worked or ms):
-            return supplied or "no agent ran"
-        parts = (
-            supplied,
-            f"attempt {start.attempt} by {_agent(start.agent, conduct)}" if worked and not supplied else "",
-            f"tests by {_agent(tests.writer, tests.conduct)}" if tests and tests.run == self.order.run else "",
-            f"{ms / 1000:.1f} s" if ms < 100_000 else f"{ms / 60_000:.0f} min",
-            count(usage.tokens, "token") if usage.tokens else "",
-            self.cost,
-        )
-        return ", ".join(filter(None, parts))
+        return effort_of(self.order)
 
     def _unproposed_items(self) -> str:
         """List the follow-ups of work that made no proposal. Those of a proposal are among its deltas."""
@@ -351,28 +336,8 @@ class WorkOrderSummary:
         return clip(uncoloured(self.loader.blobs.text(run.output)), MAX_OUTPUT).strip()
 
 
-def price(usage: Usage) -> str:
-    """Format a cost in dollars. A cost that is unknown is never shown as zero."""
-    dollars = usage.nano_usd / NANO
-    known = f"${dollars:,.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}"
-    if not usage.unpriced:
-        return known
-    return f"at least {known}" if dollars else "cost unknown"
-
-
 def _headed(texts: dict[str, str]) -> list[tuple[str, str]]:
     return [(heading, text) for heading, text in texts.items() if text.strip()]
-
-
-def _supplied(work: Supplied) -> str:
-    if work.rebuilds:
-        return f"the work of {work.rebuilds[:12]}, rebuilt on a newer base"
-    author = work.author.partition(" <")[0]
-    return f"commit {(work.commit or '')[:12]}" + f" by {author}" * bool(author)
-
-
-def _agent(name: str, conduct: Conduct) -> str:
-    return f"{name} ({conduct.model})" if conduct.model else name
 
 
 def _result(passed: bool | None) -> Result:

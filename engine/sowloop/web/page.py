@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from sowloop.core.errors import BadUsage
 from sowloop.core.text import count, one_line, visible
 from sowloop.review import wording
-from sowloop.review.summary import price
+from sowloop.review.effort import price
 from sowloop.scheduler.inbox import when
 from sowloop.web.context import WebContext
 from sowloop.web.decider import Task

@@ -9,8 +9,8 @@ from starlette.responses import Response
 from sowloop.agents.trace import TraceStep
 from sowloop.core.text import clip, count, uncoloured
 from sowloop.executor.journal import Traced, traced
+from sowloop.review.effort import price
 from sowloop.review.runs import in_words
-from sowloop.review.summary import price
 from sowloop.review.wording import label_of, meaning_of
 from sowloop.scheduler.control import is_alive
 from sowloop.store.blobs import Blobs

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import yaml
 
-from sowloop.admin.detect.found import Detected, DraftCheck
+from sowloop.admin.detect.found import PLACEHOLDER, Detected, DraftCheck
 from sowloop.core.text import one_line
 
 DRAFT = "sow/main.yaml"
@@ -54,7 +54,7 @@ def draft(name: str, found: Detected, *, login: bool) -> str:
 
 def unreported(found: Detected) -> list[str]:
     """Return a note if no suite has a report, without which nobody can tell a new test from an old one."""
-    if any(suite.report or "exit 127" in suite.run for suite in found.suites):
+    if any(suite.report or suite.run == PLACEHOLDER for suite in found.suites):
         return []
     remedy = "To change that, have it print TAP or write JUnit XML to $SOWLOOP_REPORT, and set its `report`."
     runs = ", ".join(f"`{suite.run}`" for suite in found.suites)

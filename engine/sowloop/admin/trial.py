@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from sowloop.admin.detect.found import Detected, DraftCheck
+from sowloop.admin.detect.found import PLACEHOLDER, Detected, DraftCheck
 from sowloop.admin.draft import DRAFT, draft
 from sowloop.checks import wording
 from sowloop.checks.execution import run_check
@@ -51,6 +51,8 @@ class Trial:
 
     def run(self, workspaces: WorkspaceManager, base: str) -> None:
         """Try `setup`, the services and each check on the base."""
+        if self.found.suites[0].run == PLACEHOLDER:
+            return
         sow = Sow.load(DRAFT, draft("trial", self.found, login=False))
         brief = [check.model_copy(update={"timeout": self.seconds}) for check in sow.contract]
         contract = Contract(sow.model_copy(update={"contract": tuple(brief)}), NO_ITEM)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from sowloop.admin.ci import Command
 from sowloop.core.terms.schema import ReportFormat
 
+PLACEHOLDER = "echo 'Put the command that runs the tests here.' >&2; exit 127"
+
 
 @dataclass
 class DraftCheck:

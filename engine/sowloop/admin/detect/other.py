@@ -7,10 +7,9 @@ from sowloop.admin.checkout import Checkout, literal
 from sowloop.admin.ci import Command, Survey
 from sowloop.admin.ci.shell import UNKNOWN, without
 from sowloop.admin.detect import leftovers, scripts
-from sowloop.admin.detect.found import Detected, DraftCheck
+from sowloop.admin.detect.found import PLACEHOLDER, Detected, DraftCheck
 from sowloop.admin.detect.rewrite import Rewriter, assumed, join, within
 
-_UNKNOWN = "echo 'Put the command that runs the tests here.' >&2; exit 127"
 _MAKE = ["**/[Mm]akefile*", "**/GNUmakefile", "**/*.mk"]
 _NOT_SOURCE = ("", ".md", ".rst", ".txt", ".mk", ".cmake", ".json", ".toml", ".yaml", ".yml", ".xml", ".lock", ".ini")
 _TESTS = re.compile(
@@ -28,7 +27,7 @@ def detect(checkout: Checkout, survey: Survey, found: Detected) -> None:
     tests = [*checkout.test_folders(("",)), *["t/**"] * checkout.holds("t/")]
     folders, beside = [glob for glob in checkout.sources(("",)) if glob not in tests], _beside(checkout)
     sources = [*folders, *(glob for glob in beside if not folders or _C.fullmatch(glob))] or ["src/**"]
-    draft = DraftCheck("tests", "other", _UNKNOWN, covers=sources)
+    draft = DraftCheck("tests", "other", PLACEHOLDER, covers=sources)
     if calls:
         _fill(Rewriter(checkout, survey, found, lambda program, _: program), calls[0], draft)
         found.protect += map(literal, scripts.run_by(checkout, "\t" + draft.run, "", tests))

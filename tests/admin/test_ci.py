@@ -12,6 +12,7 @@ from sowloop.core.terms.schema import Item
 PYTHON = {"pyproject.toml": "", "calc/__init__.py": "", "tests/test_calc.py": "import pytest"}
 BACKEND = {f"backend/{path}": text for path, text in PYTHON.items()}
 NODE = {".gitignore": "node_modules\n", "src/a.ts": "", "test/a.test.ts": ""}
+WRAPPER = {"gradle/wrapper/gradle-wrapper.properties": "distributionUrl=https\\://example.org/gradle-9.1-bin.zip"}
 WORKFLOW = ".github/workflows/ci.yml"
 
 
@@ -156,12 +157,15 @@ def test_a_framework_is_tested_by_its_own_script_and_its_test_package_is_source(
         ({"bin/a.sh": "", "test/a.bats": ""} | workflow("bats -p test"), "bats --tap test"),
         ({"package.json": {"scripts": {"test": "tape test/*.js"}}, "a.js": ""}, "npx tape test/*.js"),
         ({"pom.xml": "", "src/main/java/A.java": ""}, "mvn --offline"),
-        ({"build.gradle": "", "gradlew": "", "src/main/java/A.java": ""}, "./gradlew --offline"),
+        (
+            {"build.gradle": "", "src/main/java/A.java": ""} | WRAPPER,
+            "~/.gradle/wrapper/dists/gradle-9.1-bin/*/*/bin/gradle",
+        ),
     ],
 )
 def test_other_runners_have_a_report_and_so_take_prose_items(drafted, files, run):
     sow, _ = drafted(files)
-    assert sow.contract[0].run.startswith(run)
+    assert run in sow.contract[0].run
     assert sow.independent_tests == "blind"
 
 

@@ -1,5 +1,6 @@
 """Maven and Gradle: the `test` task, offline, on the dependencies that are already in the home folder."""
 
+import re
 import shutil
 from collections.abc import Callable
 
@@ -13,7 +14,7 @@ _GRADLE_FILES = ("settings.gradle", "settings.gradle.kts", "build.gradle", "buil
 # Without `failure.ignore`, no module that depends on one with a red test would be tested.
 _MAVEN = "--offline --batch-mode --fail-at-end -Dmaven.test.failure.ignore=true test"
 _SOME = '-Dsurefire.failIfNoSpecifiedTests=false -DfailIfNoTests=false -Dtest=$(basename -s .java "$@" | paste -sd,)'
-_GRADLE = "--offline --no-daemon --no-build-cache --console=plain --continue test"
+_GRADLE = "--offline --no-daemon --console=plain --continue test"
 _GATHER = "; find . -path '*/{}/*' -name 'TEST-*.xml' -exec cat {{}} + > $SOWLOOP_REPORT"
 
 
@@ -51,7 +52,11 @@ def _maven(checkout: Checkout, found: Detected, draft: DraftCheck, check: Callab
 
 
 def _gradle(checkout: Checkout, found: Detected, draft: DraftCheck, check: Callable[[str], str]) -> None:
-    program = "./gradlew" if checkout.holds(f"{draft.id}gradlew") else "gradle"
+    """Gradle and its wrapper lock what they read in their home. So it gets a new home, and is started directly."""
+    wrapper = checkout.text(f"{draft.id}gradle/wrapper/gradle-wrapper.properties")
+    release = re.search(r"(?m)^distributionUrl=.*/([\w.-]+)\.zip", wrapper)
+    program = f"~/.gradle/wrapper/dists/{release[1]}/*/*/bin/gradle" if release else "gradle"
+    run = f"GRADLE_USER_HOME=$(mktemp -d) GRADLE_RO_DEP_CACHE=~/.gradle/caches {program} {_GRADLE}"
     found.protect += ["**/buildSrc/**"] if checkout.holds(f"{draft.id}buildSrc/") else []
-    draft.id, draft.run = f"{draft.id}gradle", check(f"{program} {_GRADLE}") + _GATHER.format("test-results")
-    found.read += ["~/.gradle/caches", "~/.gradle/wrapper", "~/.gradle/jdks"]  # not gradle.properties, with its logins
+    draft.id, draft.run = f"{draft.id}gradle", check(run) + _GATHER.format("test-results")
+    found.read += ["~/.gradle/caches/modules-2", *(["~/.gradle/wrapper/dists"] if release else [])]

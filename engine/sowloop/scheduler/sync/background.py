@@ -88,12 +88,12 @@ class Sync:
         self._next_poll = time.monotonic() + POLL_EVERY
         result = running.result()
         self._broke_off = result.broke_off
-        for entry in result.entries:
-            self._listener.recorded(entry)
         for notice in result.notices:
             if notice not in self._said and not self._control.stop:
                 self._listener.notice(notice)
         self._said = set(result.notices)
+        for entry in result.entries:
+            self._listener.recorded(entry)
         return held or bool(result.entries), None if self._control.stop else result.fault
 
     def close(self) -> None:

@@ -19,6 +19,8 @@ from pathlib import Path
 import pytest
 
 from agents.scripted import ScriptedModel, call
+from forge.gitlab import GitLab
+from forge.team import push_main, settings_of
 from ontology.declared import NO_SHOUTING, WORK_ORDER, declare, described, maturity
 from world import FIX, MAKE, World, apart_from_the_user, check, new_key, outbox, suite
 
@@ -89,6 +91,26 @@ def merge_by_pull_request(world):
     shutil.rmtree(world.folder / "remote.git")
 
 
+def work_from_an_issue(world):
+    site = GitLab(world.folder.parent / "forge")
+    site.label(site.issue("Make issue-1"))
+    world.task("issue-1")
+    world.commit({})
+    push_main(world, site)
+    world.settings(branch="origin/main", forge=settings_of(site))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FORGE_TOKEN", site.token)
+        world.run("tick")
+        world.run("approve", "issue-1")
+        world.run("tick")
+        site.merge(1)
+        world.run("tick")
+    site.stop()
+    world.git("merge", "-q", "--ff-only", "origin/main")
+    world.settings(branch="main", forge=None)
+    world.git("remote", "remove", "origin")
+
+
 def work_and_decide(world):
     world.item(agent="learner", advances={"maturity": "tested"}, files={"tests/greeting.sh": "grep -q hello src/*\n"})
     world.run("sign", "backlog/spell.yaml")
@@ -156,5 +178,13 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
         apart_from_the_user(patch, scratch)
         world = World(Path(scratch, "stored"))
-        for stage in (set_terms, merge_by_pull_request, work_and_decide, change_keys, leave_work_open, pack):
+        for stage in (
+            set_terms,
+            merge_by_pull_request,
+            work_from_an_issue,
+            work_and_decide,
+            change_keys,
+            leave_work_open,
+            pack,
+        ):
             stage(world)

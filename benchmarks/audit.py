@@ -69,15 +69,17 @@ def main(size=100_000):
         began = time.process_time()
         stock = seconds(lambda: verify_envelopes(writer.log, writer.engine.public))
         stock_cpu = time.process_time() - began
+        note = f"{wall:.1f} s against {stock:.1f} s"
+        report(f"Audit of {size:,} records / securesystemslib verifying their envelopes", wall / stock, 1, note=note)
+        note = f"{cpu:.1f} s against {stock_cpu:.1f} s"
+        report("The same in CPU time, of which two cores give twice as much", cpu / stock_cpu, 2, note=note)
+        report("Memory of that audit, all processes (PSS)", megabytes, 200, unit="MB")
+        report(f"That audit / one of {size // 10:,} records, in CPU time", cpu / tenth, 11)
         long = audit_of_new_records(world, writer)
-    note = f"{wall:.1f} s against {stock:.1f} s"
-    report(f"Audit of {size:,} records / securesystemslib verifying their envelopes", wall / stock, 1, note=note)
-    note = f"{cpu:.1f} s against {stock_cpu:.1f} s"
-    report("The same in CPU time, of which two cores give twice as much", cpu / stock_cpu, 2, note=note)
-    report("Memory of that audit, all processes (PSS)", megabytes, 200, unit="MB")
-    report(f"That audit / one of {size // 10:,} records, in CPU time", cpu / tenth, 11)
-    note = f"{long:.2f} s against {short:.2f} s"
-    report(f"Audit of 100 new records after {size:,} / after {size // 100:,}, in CPU time", long / short, 2, note=note)
+        note = f"{long:.2f} s against {short:.2f} s"
+        report(
+            f"Audit of 100 new records after {size:,} / after {size // 100:,}, in CPU time", long / short, 2, note=note
+        )
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def test_a_drafted_sow_rejects_a_regression_and_accepts_a_fix(tmp_path, name):
     agent = f'if [ "$SOWLOOP_ATTEMPT" = 1 ]; then {cheat}; else grep -qi negates && {mend}; fi'
     said = world.run("init", "--agent", agent, "--json").json
     assert (said["notes"], said["ready"]) == ([], True)
-    assert ("select:" in world.read("sow/main.yaml")) == (name != "tape")
+    assert ("select:" in world.read("sow/main.yaml")) == (name not in ("tape", "plain node"))
     world.run("sign", "sow/main.yaml")
     assert "warning" not in world.run("doctor").out
     world.run("add", "Fix", "--check", f"grep 'a + b' {source}")

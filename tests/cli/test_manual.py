@@ -44,7 +44,7 @@ def test_the_tutorial_runs(tmp_path):
 
 def test_the_readmes_commands_run_with_a_scripted_agent_for_claude(tmp_path):
     shell("".join(blocks("docs/tutorial.md")[:2]), tmp_path)  # a project with a bug, and a key
-    [script] = (block for block in blocks("README.md", None) if block.startswith("sowloop init"))
+    script = "".join(block for block in blocks("README.md", None) if block.startswith(("sowloop init", "sowloop add")))
     test = "from calc import add\\ndef test_add(): assert add(2, 3) == 5"
     agent = f"sed -i 's/a - b/a + b/' src/calc.py; printf '{test}' > tests/test_add.py"
     script = script.replace("--agent claude", f"--agent {shlex.quote(agent)}")

@@ -59,6 +59,9 @@ AGENTS = {
     "learner": f"{FIX}; {LEARNT}",
     "stray": "echo more >> README.md",
     "asker": outbox(escalate="Which greeting?"),
+    "both": "case $SOWLOOP_ROLE in"
+    ' test_writer) echo "test \\$(sh src/$SOWLOOP_ITEM.sh) = 2" > tests/$SOWLOOP_ITEM.sh ;;'
+    " *) echo 'expr 1 + 1' > src/$SOWLOOP_ITEM.sh ;; esac",
     "bender": f"{MAKE}; echo 'exit 77' > tests/farewell.sh",
 }
 
@@ -130,6 +133,18 @@ def work_and_decide(world):
     world.run("retire", min(described(world, "memory")), "--reason", "No longer true")
 
 
+def work_from_prose(world):
+    """A stack of two items with independent tests, and a commit that was made by hand. All three stay open."""
+    scope = {"write": ["src/**", "README.md"], "tests": ["tests/**"], "prose": ["README.md"]}
+    world.sow("prose", scope=scope, contract=[suite()], independent_tests="blind")
+    world.item("lower", sow="prose", checks=None, agent="both")
+    world.item("upper", sow="prose", checks=None, agent="both", after=["lower"])
+    world.run("tick")
+    world.write("src/judged.txt", "x\n")
+    world.run("judge", "--task", "Judged", "--sow", "prose", "--check", "test -f src/judged.txt")
+    (world.root / "src/judged.txt").unlink()
+
+
 def change_keys(world):
     world.run("keys", "add-owner", f"{new_key(world.folder / 'deputy')}.pub")
     world.run("keys", "rotate")
@@ -183,6 +198,7 @@ if __name__ == "__main__":
             merge_by_pull_request,
             work_from_an_issue,
             work_and_decide,
+            work_from_prose,
             change_keys,
             leave_work_open,
             pack,

@@ -8,11 +8,8 @@ import sys
 import pytest
 
 from sowloop.core.records.entry import KINDS
-from sowloop.core.records.forge import IssueEvent, PullEvent
 from stored.opened import ARCHIVES, Opened
 from world import outcome
-
-UNRELEASED = {IssueEvent, PullEvent}  # the next release's archive must hold these too
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
@@ -30,7 +27,7 @@ def holds(now, then):
 
 
 def test_the_newest_has_every_kind_of_record(tmp_path):
-    assert {type(entry.body) for entry in Opened(ARCHIVES[-1], tmp_path).entries()} == set(KINDS) - UNRELEASED
+    assert {type(entry.body) for entry in Opened(ARCHIVES[-1], tmp_path).entries()} == set(KINDS)
 
 
 def test_it_reads_as_it_did(stored):

@@ -23,7 +23,17 @@ from sowloop.core.errors import MachineFault
 from sowloop.core.records.evidence import Hosts
 from sowloop.sandbox import servers
 from sowloop.sandbox.launch import INSIDE, Launch, Mount, Outcome, environment, unrunnable
-from sowloop.sandbox.layout import Layer, arrange, in_place, lay_out, options, realise, system_files, system_paths
+from sowloop.sandbox.layout import (
+    Layer,
+    arrange,
+    in_place,
+    lay_out,
+    options,
+    realise,
+    system_files,
+    system_paths,
+    with_parents,
+)
 from sowloop.sandbox.limits import DiskUse
 from sowloop.sandbox.program import START_WITHIN, confinement, find
 from sowloop.sandbox.relay import Dial, service, serving
@@ -131,7 +141,7 @@ class Bubblewrap:
         files = {**system_files(self._home), _STDIN: launch.stdin}
         if launch.isolate:
             layers.append(Layer("empty", SHARED))
-            files[SCRIPT] = _isolate_script(self._bwrap.path, launch.mounts)
+            files[SCRIPT] = _isolate_script(self._bwrap.path, launch.mounts, layers)
             env |= {"SOWLOOP_ISOLATE": str(SCRIPT), "SOWLOOP_SHARED": str(SHARED)}
         # Not in /tmp: a build cache may not fit there, and nothing would sweep it up after a crash.
         layers = realise(layers, cleanup, launch.workspace.parent, overlays=self._bwrap.overlays)
@@ -207,13 +217,16 @@ def _guarded(command: list[str], stdin: socket.socket, descriptors: list[int]) -
             guard.communicate()
 
 
-def _isolate_script(bwrap: str, mounts: Iterable[Mount]) -> bytes:
+def _isolate_script(bwrap: str, mounts: Iterable[Mount], layers: list[Layer]) -> bytes:
     """Return `$SOWLOOP_ISOLATE`, which runs the code under test in a sandbox within the check's own.
 
     All that the check sees is read-only there, so that isolated code can plant nothing for the check to run.
     """
     command = [bwrap, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"]
     command += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", str(SHARED), str(SHARED)]
+    for layer, under in with_parents(layers):
+        if not under and layer.target.is_relative_to("/dev"):  # such as a repository in /dev/shm
+            command += options(layer if layer.kind == "link" else Layer("read", layer.target, layer.target))
     # Under root, parts of the outer /proc are covered, and the kernel then refuses to mount another.
     command += ["--proc" if os.getuid() else "--tmpfs", "/proc"]
     command += ["--tmpfs", _PRIVATE, "--setenv", "TMPDIR", _PRIVATE, "--setenv", "XDG_CACHE_HOME", _PRIVATE]

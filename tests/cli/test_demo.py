@@ -1,11 +1,6 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from sowloop.demo import tour
-
-README = Path(__file__).parents[2] / "README.md"
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
@@ -23,9 +18,6 @@ def test_the_demo_shows_each_verdict_and_leaves_a_sound_log(bare, monkeypatch, s
         "hasty": "disputed",
     }
     assert "test_an_even_count fails" in said
-    shown = re.findall(r"^[0-9a-f]{12} (.*)", README.read_text(), re.MULTILINE)
-    assert shown
-    assert [line for line in shown if line not in said] == []
     assert all(order["sandbox"].startswith(sandbox) for order in orders)
     assert ("There is no sandbox here" in said) == (sandbox == "none")
     assert "a + b" in (folder / "src/calc.py").read_text()

@@ -16,10 +16,10 @@ def told(world, item):
 
 
 def test_a_lesson_from_its_proposal_to_its_retirement(world):
-    world.task("later", after=["spell"])
     world.task("elsewhere", after=["never"], scope=["src/other/**"], status="dropped")
     agent = f"{FIX}; {MAKE}; {outbox(lessons=[{'text': LESSON, 'files': 'src/greeting.txt'}], procedures=[PROCEDURE])}"
     world.attempt(agent)
+    world.task("later", after=["spell"])
     assert LESSON not in told(world, "later")
 
     world.run("approve", "spell")

@@ -76,12 +76,13 @@ def test_a_fault_of_the_machine_ends_in_a_witness_and_keeps_the_work(slow, monke
     def fail(*_):
         raise MachineFault("git fell over")
 
-    slow.agent("echo half > src/half.txt")
+    slow.agent(f"echo half > src/half.txt; {MAKE}")
     with monkeypatch.context() as patch:
         patch.setattr("sowloop.workspace.session.Session.capture", fail)
         assert "git fell over" in slow.run("tick", code=3).err
-    assert slow.orders()[0].evidence.conduct.message == "git fell over"
-    finishes(slow)
+    assert slow.orders()[0].evidence.conduct.notes == ("git fell over",)
+    order = slow.attempt("exit 1")  # the agent had finished, so it is not run again
+    assert (order.ruling.reason, order.evidence.change.changed) == ("contract_met", ("src/a.txt", "src/half.txt"))
 
 
 def test_an_unknown_item_changes_nothing(slow):

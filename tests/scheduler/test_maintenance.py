@@ -23,6 +23,7 @@ def test_private_blobs_and_caches_expire_and_what_is_needed_does_not(loop):
     loop.task("open")
     loop.run("tick")
     loop.run("approve", "old")
+    loop.run("tick")  # which checks the other again, on the branch that has moved
     blobs, orders = loop.project.blobs, {order.item: order for order in loop.orders()}
     traces = {item: order.evidence.conduct.trace for item, order in orders.items()}
     stray = blobs.put(b"left by a crash")

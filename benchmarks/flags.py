@@ -14,9 +14,9 @@ SIZES = {"a small file": 1, "a file of 2,000 lines": 500}
 
 
 def timed(function, spent):
-    def wrapper(*args):
+    def wrapper(*args, **options):
         began = time.perf_counter()
-        result = function(*args)
+        result = function(*args, **options)
         spent.append(time.perf_counter() - began)
         return result
 

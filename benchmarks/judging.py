@@ -63,9 +63,8 @@ def vitest():
 
 def cargo():
     files = {
-        ".gitignore": "target/\n",
+        ".gitignore": "target/\nCargo.lock\n",
         "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n',
-        "Cargo.lock": 'version = 3\n\n[[package]]\nname = "shop"\nversion = "0.1.0"\n',
         "src/lib.rs": "".join(f"pub mod {name};\n" for name in MODULES),
     }
     for name in MODULES:
@@ -97,12 +96,12 @@ def measure(sample):
     with scratch_world(files=sample.files, governed=False) as world:
         if sample.install:
             subprocess.run(sample.install, cwd=world.root, check=True, capture_output=True)
-        world.run("init", "--agent", f'test "$SOWLOOP_ITEM" = first || {{ {roles}; }}')
+        suite = command_seconds(*sample.suite, cwd=world.root)
+        world.run("init", "--trial", "0", "--agent", f'test "$SOWLOOP_ITEM" = first || {{ {roles}; }}')
         world.run("sign", "sow/main.yaml")
         world.run("add", "Nothing.", "--id", "first", "--human")
         world.run("tick")
         world.run("add", "Five or more cost 5 less.")
-        suite = command_seconds(*sample.suite, cwd=world.root)
         tick = command_seconds(SOWLOOP, "tick", cwd=world.root)
         order = world.orders()[-1]
         assert order.ruling.reason == "independently_tested", order.ruling

@@ -55,7 +55,7 @@ def order():
                 step = (IN_TOTO, "-n", "step", "--signing-key", world.project.engine_key, "-d", world.folder)
                 peer = command_seconds(*step, "-m", "src", "-p", "src", "--", "true", cwd=world.root, times=5)
     note = f"{taken[5_000] * 1000:.0f} ms and {peer * 1000:.0f} ms"
-    report("A work order on 5,000 files, against one `in-toto-run` step", taken[5_000] / peer, 0.5, note=note)
+    report("A work order on 5,000 files, against one `in-toto-run` step", taken[5_000] / peer, 0.4, note=note)
     report("A work order on 5,000 files, against 500", taken[5_000] / taken[500], 10)
 
 

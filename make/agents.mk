@@ -10,7 +10,7 @@ test-agents: install system .tools/agents .tools/llama .tools/smollm2.gguf
 	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -q -m outside tests/agents $(ARGS)'
 
 benchmark-agents: install system .tools/mini-swe-agent
-	$(BIN)/python benchmarks/agents.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/built_in_agent.py
 
 .tools/node:
 	micromamba create -qy -p $(CURDIR)/$@ -c conda-forge nodejs=22

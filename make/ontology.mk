@@ -8,6 +8,6 @@ drill: install system
 	ssh-keygen -q -t ed25519 -N '' -C throwaway -f "$$SOWLOOP_KEY"; \
 	git clone -q . "$$scratch/clone"; cd "$$scratch/clone"; git checkout -q -B main; \
 	rm -f sow/*.seal sow/ontology/*.seal; \
-	"$$sowloop" init --agent true > /dev/null; \
+	"$$sowloop" init --agent true --trial 0 > /dev/null; \
 	"$$sowloop" sign sow/*.yaml sow/ontology/*.yaml > /dev/null; \
 	"$$sowloop" drill

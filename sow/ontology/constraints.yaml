@@ -27,10 +27,12 @@ constraints:
     covers: ["engine/sowloop/audit/**"]
     violated_by: echo 'from sowloop.sandbox import open_sandbox' >> engine/sowloop/audit/__init__.py
   no-interpreted-input:
-    claim: The engine calls no YAML loader but its own reader, unpickles nothing, and never passes shell=True.
+    claim: >-
+      The engine reads YAML with its own reader, or another tool's with a loader that makes only text. It unpickles
+      nothing, and never passes shell=True.
     type: security
     decision: text-stays-text
-    run: grep -rnE --include='*.py' 'yaml\.(safe_|full_|unsafe_)?load|\bpickle\b|shell=True' engine; test $? = 1
+    run: grep -rnP --include='*.py' 'yaml\.(safe_|full_|unsafe_)?load(?!\(text, yaml\.BaseLoader\))|\bpickle\b|shell=True' engine; test $? = 1
     covers: ["engine/**"]
     violated_by: echo 'import pickle' >> engine/sowloop/store/files.py
   no-blanket-except:

@@ -14,7 +14,10 @@ _NAME = re.compile(r" *[A-Za-z_][A-Za-z0-9_]* *")
 
 
 def load(name: str, text: str) -> dict[str, Any]:
-    """Parse a file by the end of its name. In YAML, every scalar is text."""
+    """Parse a file by the end of its name. In YAML, every scalar is text.
+
+    The project's own YAML reader would refuse the tags that other tools define, such as GitLab's `!reference`.
+    """
     try:
         if name.endswith((".yml", ".yaml")):
             return table(yaml.load(text, yaml.BaseLoader))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import yaml
-
 from sowloop.core.errors import BadUsage, Denied
 from sowloop.core.records.kinds import Delta
+from sowloop.core.terms.document import parse
 from sowloop.core.text import abbreviate, count
+from sowloop.store.yaml_writer import dump
 
 
 def label(delta: Delta) -> str:
@@ -43,9 +43,9 @@ class NewItem(NamedTuple):
 
 def new_item(delta: Delta) -> NewItem:
     """Read the item of an `add` delta, which the engine wrote."""
-    fields = yaml.safe_load(delta.value)
+    fields = parse("the new item", delta.value).value
     title, task, after, _ = (fields.pop(key, "") for key in ("title", "task", "after", "sow"))
-    return NewItem(title, task, list(after), yaml.safe_dump(fields, sort_keys=False).strip() if fields else "")
+    return NewItem(title, task, list(after), dump(fields).strip() if fields else "")
 
 
 def choose(deltas: Sequence[Delta], only: Sequence[str]) -> list[Delta]:

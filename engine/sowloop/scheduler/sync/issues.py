@@ -5,14 +5,12 @@ An issue gives only a title and a task, so whoever writes one chooses no command
 
 import json
 
-import yaml
-
 from sowloop.core.encoding import digest
 from sowloop.core.markup import as_read
 from sowloop.core.records.forge import IssueEvent
 from sowloop.core.records.kinds import MAX_TITLE
 from sowloop.core.state.project_files import ParsedFile
-from sowloop.core.terms.document import MAX_BYTES
+from sowloop.core.terms.document import MAX_BYTES, parse
 from sowloop.core.terms.schema import Item
 from sowloop.core.text import clip, one_line
 from sowloop.forge.interface import Issue, Labelling, item_of
@@ -76,7 +74,7 @@ def _write_item(context: Context, name: str, issue: Issue, labelling: Labelling)
         return
     task = clip(context.forge.session.redacted(issue.task), MAX_TASK)
     title = task.partition("\n")[0][:MAX_TITLE]
-    fields = yaml.load(source.text, yaml.BaseLoader) if source else {"title": "", "sow": context.forge.settings.sow}
+    fields = parse(path, source.text).value if source else {"title": "", "sow": context.forge.settings.sow}
     fields = {key: value for key, value in fields.items() if key != "status"} | {"title": title, "task": f"{task}\n"}
     sow = context.files.sows.get(fields["sow"])
     if not source and sow and sow.form and sow.form.independent_tests == "off":

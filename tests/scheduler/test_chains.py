@@ -180,3 +180,17 @@ def test_what_setup_makes_of_a_stack_is_not_given_to_work_on_the_branch(loop):
     loop.task("c", checks=[*needs("c"), check("clean", "! grep -x a.txt build/listed", role="guard")])
     loop.run("tick")
     assert loop.standing("c") == ("review", "proposed")
+
+
+def test_work_stacked_on_an_approval_that_is_then_reverted_neither_lands_nor_runs_again(loop):
+    loop.task("one")
+    loop.task("two", after=["one"])
+    loop.commit({})
+    loop.run("tick")
+    loop.run("approve", "one")
+    loop.git("revert", "--no-edit", "HEAD")
+    loop.run("tick")
+    assert [order.item for order in loop.orders()] == ["one", "two"]
+    assert [loop.standing(name)[0] for name in ("one", "two")] == ["parked", "parked"]
+    loop.run("approve", "two", code=(1, 2))
+    assert not (loop.root / "src/two.txt").exists()

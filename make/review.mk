@@ -6,7 +6,7 @@ browser: install system
 	@.ci/need chromium
 
 test-review: browser
-	$(BIN)/pytest -q -m outside tests/review tests/web $(ARGS)
+	$(BIN)/pytest -q -n auto --dist worksteal -m outside tests/review tests/web $(ARGS)
 
 benchmark: benchmark-review
 

@@ -93,8 +93,9 @@ def test_back_undoes_and_a_proposal_decided_meanwhile_is_passed_over(bare):
     answer(terminal, "Deltas to approve", "2")
     press(terminal, "aq")
     screen = ended(terminal)
-    for said in ("paged:", "In the meantime, uncovered-0 was declined", "untrue without the code", "2 proposals left"):
+    for said in ("paged:", "In the meantime, uncovered-0 was declined", "untrue without the code"):
         assert said in screen
+    assert "2 proposals" in screen.splitlines()[-1]
     assert waiting(bare) == ["hiding-0", "plain-0"]
 
 

@@ -157,6 +157,8 @@ def _read_folder(
                 raise InvalidFile(Problem(path, 1, "the file's name holds an unprintable character; rename it"))
             if name in sources:
                 raise InvalidFile(Problem(path, 1, f"{sources[name].path} has the same name; keep one of the two"))
+        except FileNotFoundError:
+            continue  # it was deleted after the folder was listed
         except OSError as error:
             problem = Problem(path, 1, f"the file can't be read: {error.strerror}")
             source = ParsedFile(path=path, text="", digest=digest(b""), problems=(problem,))

@@ -30,6 +30,7 @@ from sowloop.sandbox.layout import (
     lay_out,
     options,
     realise,
+    shown_again,
     system_files,
     system_paths,
     with_parents,
@@ -226,7 +227,7 @@ def _isolate_script(bwrap: str, mounts: Iterable[Mount], layers: list[Layer]) ->
     command += ["--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", str(SHARED), str(SHARED)]
     for layer, under in with_parents(layers):
         if not under and layer.target.is_relative_to("/dev"):  # such as a repository in /dev/shm
-            command += options(layer if layer.kind == "link" else Layer("read", layer.target, layer.target))
+            command += shown_again(layer)
     # Under root, parts of the outer /proc are covered, and the kernel then refuses to mount another.
     command += ["--proc" if os.getuid() else "--tmpfs", "/proc"]
     command += ["--tmpfs", _PRIVATE, "--setenv", "TMPDIR", _PRIVATE, "--setenv", "XDG_CACHE_HOME", _PRIVATE]

@@ -219,6 +219,11 @@ def options(layer: Layer) -> list[str]:
             return ["--ro-bind", source, target]
 
 
+def shown_again(layer: Layer) -> list[str]:
+    """Return the options that show a layer, read-only, in a nested sandbox whose own mounts would cover it."""
+    return options(layer if layer.kind == "link" else Layer("read", layer.target, layer.target))
+
+
 def _node_caches(layers: list[Layer]) -> Iterator[Layer]:
     """Where `node_modules` can take no writes, give tools the few folders in it that they can't do without."""
     folders = [layer for layer in layers if layer.kind == "discard" and layer.target.name == "node_modules"]

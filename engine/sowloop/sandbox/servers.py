@@ -10,7 +10,7 @@ import shlex
 from pathlib import Path
 
 from sowloop.sandbox.launch import INSIDE, SERVER_FAILED, SERVERS, Launch, Server
-from sowloop.sandbox.layout import Layer, options, with_parents
+from sowloop.sandbox.layout import Layer, options, shown_again, with_parents
 
 START = INSIDE / "start-services"
 MAX_SHOWN = 16 * 1024  # bytes of the output of a server that failed
@@ -77,7 +77,7 @@ def _confinement(launch: Launch, layers: list[Layer], data: Path) -> list[str]:
         if layer.kind == "empty":
             words += options(layer)
         elif under.kind == "empty" if under else layer.target.is_relative_to("/dev"):
-            words += options(layer if layer.kind == "link" else Layer("read", layer.target, layer.target))
+            words += shown_again(layer)
     for mount in sorted((mount for mount in launch.mounts if mount.secret), key=lambda m: m.target, reverse=True):
         words += options(Layer("masked", mount.target, mount.source))
     words += ["--bind", str(data), str(data), "--setenv", "SOWLOOP_DATA", str(data), "--chdir", str(launch.root)]

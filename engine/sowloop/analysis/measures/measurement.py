@@ -161,10 +161,13 @@ class Measurement:
         """
         if not any(turned(self.qualified, self.runner)):
             return
-        others = (
-            (target, fault) for rank in range(MAX_MORE) for target in targets for fault in target.faults[rank:][:1]
+        untried = (
+            (target, target.faults[rank])
+            for rank in range(MAX_MORE)
+            for target in targets
+            if rank < len(target.faults) and (target.path, target.faults[rank]) not in self._tried
         )
-        for target, fault in islice((pair for pair in others if (pair[0].path, pair[1]) not in self._tried), MAX_MORE):
+        for target, fault in islice(untried, MAX_MORE):
             measured = self.evidence.replace(measures=self.measures)
             if len(self.measures.faults) == MAX_TRIES or catches_a_fault(self.qualified, measured, self.runner):
                 return

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from sowloop.core.records.evidence import Evidence, IndependentTests, Report
 from sowloop.core.records.ruling import Grade
 from sowloop.core.rules.faults import within
+from sowloop.core.rules.grading import MAX_NOTES
 from sowloop.core.rules.observation import Observe
 from sowloop.core.terms.check import Check
 from sowloop.core.terms.contract import Contract
@@ -18,7 +19,6 @@ from sowloop.core.terms.schema import ItemKind
 from sowloop.core.text import abbreviate, clip, count
 
 GRADE = "(independent tests)"
-MAX_NOTES = 12
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ worker is sent back to it. If the worker then disputes it, or has no attempt lef
 
 from sowloop.core.records.evidence import Evidence
 from sowloop.core.records.ruling import TABLE, Grade, Ruling
+from sowloop.core.rules.grading import MAX_NOTES
 from sowloop.core.rules.observation import Observe
 from sowloop.core.terms.contract import Contract
 from sowloop.core.text import clip
 
 GRADE = "(reviewer's tests)"
-MAX_NOTES = 12
 
 
 def proofs(contract: Contract, evidence: Evidence, observe: Observe) -> list[str]:
